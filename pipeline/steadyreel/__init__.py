@@ -1,0 +1,1 @@
+"""Stabilizes whole corpora of video on Ray and writes Parquet metrics."""

@@ -1,0 +1,55 @@
+"""The coordinates that the whole project shares, and meshes in them.
+
+Unit coordinates run from -1 at a frame's left or top edge to 1 at its right or bottom edge, whatever its size,
+as in torch's `grid_sample` with `align_corners=False`. Points are (x, y).
+
+A mesh holds one vector for each vertex of LATTICE, and is bilinear in between. A *warp* is a mesh that gives, for
+each vertex of the output, the point of the source shown there: LATTICE itself changes nothing, and 0.9 * LATTICE
+keeps the middle nine tenths. A *transform* is a 3x3 matrix with the same meaning.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Pixels = NDArray[np.uint8]
+
+MESH_SIDE = 9
+_TICKS = np.linspace(-1, 1, MESH_SIDE)
+LATTICE: Floats = np.stack(np.meshgrid(_TICKS, _TICKS), axis=-1)  # (row, column, xy)
+
+
+def warps_of(transforms: Floats) -> Floats:
+    """The warps (..., 9, 9, 2) that transforms (..., 3, 3) describe."""
+    vertices = np.concatenate([LATTICE, np.ones_like(LATTICE[..., :1])], axis=-1)
+    moved = np.einsum("...ij,rcj->...rci", transforms, vertices)
+    return moved[..., :2] / moved[..., 2:]
+
+
+def sample(meshes: Floats, points: Floats) -> Floats:
+    """Each of the meshes (n, rows, columns, k) at its own points (n, ..., 2), continued linearly outside the frame."""
+    count, rows, columns, depth = meshes.shape
+    cells = np.array([columns - 1, rows - 1])
+    position = (points.reshape(count, -1, 2) + 1) * (cells / 2)
+    corner = np.clip(np.floor(position), 0, cells - 1).astype(np.intp)
+    across, down = np.moveaxis(position - corner, -1, 0)[..., None]
+    first = (np.arange(count)[:, None] * rows + corner[..., 1]) * columns + corner[..., 0]
+    a, b, c, d = (meshes.reshape(-1, depth).take(first + step, axis=0) for step in (0, 1, columns, columns + 1))
+    top, bottom = a + (b - a) * across, c + (d - c) * across
+    return (top + (bottom - top) * down).reshape(*points.shape[:-1], depth)
+
+
+def unwarp(warps: Floats, points: Floats, rounds: int = 6) -> Floats:
+    """Where the source's points (n, ..., 2) appear in the outputs of warps (n, 9, 9, 2) that are close to affine."""
+    flat = points.reshape(len(warps), -1, 2)
+    vertices = LATTICE.reshape(-1, 2)
+    slope = np.linalg.inv(np.linalg.pinv(vertices) @ warps.reshape(len(warps), -1, 2))
+    found = (flat - warps.mean(axis=(1, 2))[:, None]) @ slope
+    for _ in range(rounds):
+        found += (flat - sample(warps, found)) @ slope
+    return found.reshape(points.shape)
+
+
+def half_sides(aspect: float) -> Floats:
+    """What turns unit coordinates into square ones: half a frame's width and height, in half diagonals."""
+    return np.array([aspect, 1.0]) / np.hypot(aspect, 1.0)

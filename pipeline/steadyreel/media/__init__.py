@@ -1,0 +1,1 @@
+"""Video files: probe, decode, encode and copy."""

@@ -1,0 +1,1 @@
+"""The generators, their training and their weights."""

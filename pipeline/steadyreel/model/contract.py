@@ -1,0 +1,37 @@
+"""What every generator offers, whatever its recipe."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Protocol
+
+from torch import nn
+
+from steadyreel.core.crop import Framing
+from steadyreel.core.mesh import Floats, Pixels
+from steadyreel.core.motion import Motion
+
+
+class Follower(Protocol):
+    """A generator's history and state for one video. No result depends on a later frame."""
+
+    def measure(self, squares: Pixels, times_s: Floats) -> Motion:
+        """Takes the next frames, (n, 256, 256) or in colour (n, 256, 256, 3), and gives the motion to take out."""
+        ...
+
+    def steer(self, motion: Motion, times_s: Floats) -> Floats:
+        """The stabilizing warps (n, 9, 9, 2), inside the crop limit, of the frames just measured.
+
+        Call it after every `measure` or never: the path step needs the motion alone.
+        """
+        ...
+
+
+class Generator(nn.Module, ABC):
+    """Built from its settings alone, a frozen dataclass, which therefore travels in the weights file."""
+
+    recipe: ClassVar[str]
+    sees_colour: ClassVar[bool]
+    settings: Any
+
+    @abstractmethod
+    def follow(self, framing: Framing) -> Follower:
+        """Starts a video. All that is remembered of it lives in the follower."""

@@ -1,0 +1,1 @@
+"""Ray: the cluster, the actor pool and distributed training."""

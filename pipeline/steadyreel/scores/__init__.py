@@ -1,0 +1,1 @@
+"""How steady a video is, and what stabilizing it cost, from pixels alone."""

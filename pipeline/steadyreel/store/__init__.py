@@ -1,0 +1,1 @@
+"""What lives in folders and buckets: listings, the ledger, metrics and shards."""
