@@ -53,3 +53,35 @@ def unwarp(warps: Floats, points: Floats, rounds: int = 6) -> Floats:
 def half_sides(aspect: float) -> Floats:
     """What turns unit coordinates into square ones: half a frame's width and height, in half diagonals."""
     return np.array([aspect, 1.0]) / np.hypot(aspect, 1.0)
+
+
+def bilinear_weights(positions: Floats) -> Floats:
+    """The matrix (positions, 9) that interpolates one side of a mesh at the given unit coordinates."""
+    ticks = (positions + 1) * ((MESH_SIDE - 1) / 2)
+    before = np.clip(np.floor(ticks), 0, MESH_SIDE - 2).astype(np.intp)
+    share = (ticks - before)[:, None]
+    return (np.eye(MESH_SIDE)[before] * (1 - share) + np.eye(MESH_SIDE)[before + 1] * share).astype(np.float32)
+
+
+def pixel_centres(count: int) -> Floats:
+    return (np.arange(count) + 0.5) * (2 / count) - 1
+
+
+def motion_modes(aspect: float) -> Floats:
+    """Ways in which a whole picture moves (12, 9, 9, 2), the most rigid first, each about a half diagonal large.
+
+    The first 4 span shifts, roll and zoom; 6 span affine motion; 8 add perspective; 12 span all quadratic motion,
+    which includes a rolling shutter's.
+    """
+    x, y = np.moveaxis(LATTICE * half_sides(aspect), -1, 0)
+    one, zero = np.ones_like(x), np.zeros_like(x)
+    rigid = [(one, zero), (zero, one), (-y, x), (x, y)]
+    projective = [(x, -y), (y, x), (x * x, x * y), (x * y, y * y)]
+    bent = [(y * y, zero), (zero, x * x), (x * x, -x * y), (-x * y, y * y)]
+    return np.moveaxis(np.array(rigid + projective + bent), 1, -1) / half_sides(aspect)
+
+
+def mode_fitter(aspect: float, count: int) -> Floats:
+    """The matrix (count, 162) that takes a flattened mesh to its least-squares share of the first motion modes."""
+    to_square = np.broadcast_to(half_sides(aspect), LATTICE.shape).ravel()
+    return np.linalg.pinv((motion_modes(aspect)[:count].reshape(count, -1) * to_square).T) * to_square

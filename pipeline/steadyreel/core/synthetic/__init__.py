@@ -1,0 +1,1 @@
+"""Made-up footage with a known camera path, for training and for tests."""

@@ -1,0 +1,51 @@
+"""Applies a warp to pixels."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from steadyreel.core.mesh import Floats, bilinear_weights, pixel_centres
+
+Interpolation = Literal["linear", "cubic"]
+_FLAGS = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}
+_STRIP_PIXELS = 1 << 17  # a strip's coordinates should still be in the cache when they are read
+
+
+def warp_planes(
+    sources: Sequence[np.ndarray],
+    warp: Floats,
+    outputs: Sequence[np.ndarray],
+    interpolation: Interpolation = "linear",
+    offset_px: tuple[float, float] = (0.0, 0.0),
+    border: int = cv2.BORDER_REPLICATE,
+) -> None:
+    """Fills `outputs` with `sources` seen through a warp (9, 9, 2). The sources share a size, as do the outputs.
+
+    `offset_px` is how far the samples sit from their pixels' centres, as subsampled chroma may.
+    """
+    height, width = outputs[0].shape[:2]
+    source_size = np.array(sources[0].shape[1::-1])
+    mesh_px = ((warp + 1) * (source_size / 2) - 0.5 - offset_px).astype(np.float32)
+    mesh_rows = mesh_px.transpose(2, 0, 1) @ _weights(width, offset_px[0]).T  # (xy, 9, width)
+    down = _weights(height, offset_px[1])
+    strip_rows = max(1, _STRIP_PIXELS // width)
+    for top in range(0, height, strip_rows):
+        strip = slice(top, top + strip_rows)
+        xs, ys = down[strip] @ mesh_rows
+        for source, output in zip(sources, outputs, strict=True):
+            cv2.remap(source, xs, ys, _FLAGS[interpolation], output[strip], border)
+
+
+def warped(picture: np.ndarray, warp: Floats, interpolation: Interpolation = "linear") -> np.ndarray:
+    """A grey or colour picture seen through a warp."""
+    output = np.empty(picture.shape, picture.dtype)
+    warp_planes([picture], warp, [output], interpolation)
+    return output
+
+
+@lru_cache(maxsize=32)
+def _weights(count: int, offset_px: float) -> Floats:
+    return bilinear_weights(pixel_centres(count) + 2 * offset_px / count)
