@@ -1,0 +1,69 @@
+"""The TOML file under the flags. Keys are the flags' names, at the top or in a table named after the command."""
+
+import dataclasses
+import difflib
+import json
+import tomllib
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+import pydantic
+import tyro
+
+from steadyreel.cli.commands import SUMMARIES
+from steadyreel.errors import UsageError
+from steadyreel.store.places import Place
+
+
+def read_defaults(file: str, command: str, command_type: type) -> Any:
+    """A `command_type` filled in from the file. What neither the file nor a default gives is left for the flags."""
+    types = dict(_setting_types(command_type))
+    values = {}
+    for key, value in _read_keys(file, command).items():
+        name = key.replace("-", "_")
+        if name not in types:
+            guess = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, types, n=1))
+            raise UsageError(f"{file}: `{command}` has no setting {key!r}.{guess}")
+        try:
+            # By way of JSON, strict checking still takes a list for a tuple and text for a path or a date.
+            values[name] = pydantic.TypeAdapter(types[name]).validate_json(json.dumps(value, default=str), strict=True)
+        except pydantic.ValidationError as error:
+            raise UsageError(f"{file}: {key} = {value!r}: {error.errors()[0]['msg']}") from None
+    return _filled(command_type, None, values)
+
+
+def _read_keys(file: str, command: str) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(Place.of(file).read_bytes().decode("utf-8-sig"))
+    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"cannot read the settings file {file}: {error}") from None
+    tables = {key: value for key, value in document.items() if key in SUMMARIES and isinstance(value, dict)}
+    return {key: value for key, value in document.items() if key not in tables} | tables.get(command, {})
+
+
+def _setting_types(group: type) -> Iterator[tuple[str, Any]]:
+    types = typing.get_type_hints(group)
+    for field in dataclasses.fields(group):
+        if dataclasses.is_dataclass(types[field.name]):
+            yield from _setting_types(types[field.name])
+        else:
+            yield field.name, types[field.name]
+
+
+def _filled(group: type, defaults: Any, values: dict[str, Any]) -> Any:
+    types = typing.get_type_hints(group)
+    arguments = {}
+    for field in dataclasses.fields(group):
+        default = _default_of(field) if defaults is None else getattr(defaults, field.name)
+        if dataclasses.is_dataclass(types[field.name]):
+            arguments[field.name] = _filled(types[field.name], None if default is tyro.MISSING else default, values)
+        else:
+            arguments[field.name] = values.get(field.name, default)
+    return group(**arguments)
+
+
+def _default_of(field: dataclasses.Field) -> Any:
+    if field.default_factory is not dataclasses.MISSING:
+        return field.default_factory()
+    return tyro.MISSING if field.default is dataclasses.MISSING else field.default

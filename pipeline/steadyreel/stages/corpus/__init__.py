@@ -1,0 +1,8 @@
+"""The engine that every corpus stage runs through: list, plan, work on the actor pool, publish, record.
+
+A stage says what one worker does (contract.py) and calls the engine:
+
+    stage = Stage("stabilize", partial(make_worker, settings), recipe=asdict(settings), writes_metrics=True)
+    corpus = find_videos(input, output, corpus_settings, writes=("videos",))    # listing.py, or a Corpus of its own
+    summary = run_corpus(stage, corpus, output, corpus_settings)                # engine.py
+"""

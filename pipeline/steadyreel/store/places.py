@@ -1,0 +1,106 @@
+"""One way to name, list, read and write a local path or an s3:// URL.
+
+Names are taken literally: brackets, `*`, `#` and `%` mean nothing here. Whatever is written appears whole or not at all.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import IO
+
+from steadyreel.errors import UsageError
+from steadyreel.store import local, s3
+from steadyreel.store.entry import Entry
+
+__all__ = ["Entry", "Place"]
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A file or a folder, which need not exist. Make one with `Place.of`."""
+
+    url: str
+    """An absolute path, or s3://bucket/key."""
+
+    @classmethod
+    def of(cls, where: "str | os.PathLike[str] | Place") -> "Place":
+        """The place that a user means by a path or URL."""
+        if isinstance(where, Place):
+            return where
+        text = os.fspath(where)
+        if text.startswith(s3.SCHEME):
+            if not s3.split(text)[0]:
+                raise UsageError(f"{text} names no bucket")
+            return cls(text.rstrip("/"))
+        scheme, separator, _ = text.partition("://")
+        if not text or (separator and scheme.isalnum()):
+            raise UsageError(f"{text!r} is neither a local path nor an s3:// URL")
+        return cls(os.path.abspath(Path(text).expanduser()))  # noqa: PTH100 (links keep the name that the user gave)
+
+    def __str__(self) -> str:
+        return self.url
+
+    def __truediv__(self, name: str) -> "Place":
+        return Place(f"{self.url.removesuffix('/')}/{name}")
+
+    @property
+    def is_local(self) -> bool:
+        return not self.url.startswith(s3.SCHEME)
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Place":
+        return Place(self.url.rpartition("/")[0] or "/")
+
+    def name_within(self, folder: "Place") -> str | None:
+        """This place's path below `folder`, links resolved: "" for the folder itself, None when it lies elsewhere."""
+        inner, outer = (os.path.realpath(place.url) if place.is_local else place.url for place in (self, folder))
+        inner, outer = inner.removesuffix("/") + "/", outer.removesuffix("/") + "/"
+        return inner[len(outer) : -1] if inner.startswith(outer) else None
+
+    def stat(self) -> Entry | None:
+        """The file that is here now, or None for a folder or nothing."""
+        return self._backend.stat(self.url)
+
+    def is_folder(self) -> bool:
+        """Whether this is a directory, a bucket, or a prefix that holds something."""
+        return self._backend.is_folder(self.url)
+
+    def list(self, skip_folder: Callable[[str], bool] = lambda name: False) -> Iterator[Entry]:
+        """Every file below this folder, lazily and in no set order. A folder that is not there yields nothing.
+
+        A subfolder is left out when `skip_folder` holds for its relative name.
+        """
+        return self._backend.walk(self.url, skip_folder)
+
+    def read_bytes(self) -> bytes:
+        return self._backend.read_bytes(self.url)
+
+    def open(self) -> IO[bytes]:
+        """A seekable stream for reading."""
+        return self._backend.open_for_reading(self.url)
+
+    def fetch(self, folder: Path, progress: Callable[[], None] = lambda: None) -> Path:
+        """A local path with this file's bytes: the file itself, or a download into `folder`."""
+        return Path(self.url) if self.is_local else s3.download(self.url, folder, progress)
+
+    def write_bytes(self, content: bytes) -> None:
+        """Create or replace this file in one step, with any folders that it needs."""
+        self._backend.write_bytes(self.url, content)
+
+    def publish(self, finished: Path, progress: Callable[[], None] = lambda: None) -> None:
+        """Move a finished local file here in one step, with any folders that it needs. `finished` is used up."""
+        self._backend.publish(self.url, finished, progress)
+
+    def remove(self) -> None:
+        """Delete this file, if it is there."""
+        self._backend.remove(self.url)
+
+    @property
+    def _backend(self) -> ModuleType:
+        return local if self.is_local else s3

@@ -1,0 +1,116 @@
+"""Places on S3, through s3fs. Credentials, region and endpoint come from the standard AWS settings."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from steadyreel.store.entry import Entry
+
+SCHEME = "s3://"
+_UPLOAD_PART_BYTES = 16 << 20
+_UPLOAD_PARTS_AT_ONCE = 4
+
+
+def filesystem() -> Any:
+    """This process's s3fs.S3FileSystem."""
+    import s3fs
+
+    # Cached listings never expire, and exists() would answer from them.
+    return s3fs.S3FileSystem(use_listings_cache=False)
+
+
+def split(url: str) -> tuple[str, str]:
+    """The bucket and the key."""
+    bucket, _, key = url.removeprefix(SCHEME).partition("/")
+    return bucket, key
+
+
+def stat(url: str) -> Entry | None:
+    bucket, key = split(url)
+    if not key:
+        return None
+    try:
+        head = filesystem().call_s3("head_object", Bucket=bucket, Key=key)
+    except FileNotFoundError:
+        return None
+    name = key.rpartition("/")[2]
+    return Entry(name, url, head["ContentLength"], head["LastModified"].timestamp(), head["ETag"].strip('"'))
+
+
+def is_folder(url: str) -> bool:
+    bucket, key = split(url)
+    try:
+        page = filesystem().call_s3("list_objects_v2", Bucket=bucket, Prefix=key and key + "/", MaxKeys=1)
+    except FileNotFoundError:
+        return False
+    return not key or bool(page.get("Contents"))
+
+
+def walk(url: str, skip_folder: Callable[[str], bool]) -> Iterator[Entry]:
+    # Page by page, since s3fs's own find() holds the whole listing and tidies odd keys.
+    bucket, key = split(url)
+    prefix = key and key + "/"
+    position: dict[str, str] = {}
+    folder, skipped = "", None
+    while True:
+        page = filesystem().call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **position)
+        for found in page.get("Contents", ()):
+            name = found["Key"][len(prefix) :]
+            parent, _, leaf = name.rpartition("/")
+            if parent != folder:
+                folder, skipped = parent, next(filter(skip_folder, _ancestry(parent)), None)
+            if leaf and skipped is None:
+                modified = found["LastModified"].timestamp()
+                yield Entry(name, f"{url}/{name}", found["Size"], modified, found["ETag"].strip('"'))
+        if not page.get("IsTruncated"):
+            return
+        position = {"ContinuationToken": page["NextContinuationToken"]}
+        if skipped is not None and (beyond := f"{prefix}{skipped}/\U0010ffff") > found["Key"]:
+            position = {"StartAfter": beyond}
+
+
+def read_bytes(url: str) -> bytes:
+    return filesystem().cat_file(url)
+
+
+def open_for_reading(url: str) -> IO[bytes]:
+    return filesystem().open(url, "rb")
+
+
+def download(url: str, folder: Path, progress: Callable[[], None]) -> Path:
+    name = PurePosixPath(url).name
+    if len(name.encode()) > 255:  # a key may be longer than a file name
+        name = name[-60:]
+    folder.mkdir(parents=True, exist_ok=True)
+    filesystem().get_file(url, str(folder / name), callback=_callback(progress))
+    return folder / name
+
+
+def write_bytes(url: str, content: bytes) -> None:
+    filesystem().pipe_file(url, content)
+
+
+def publish(url: str, finished: Path, progress: Callable[[], None]) -> None:
+    filesystem().put_file(
+        str(finished),
+        url,
+        callback=_callback(progress),
+        chunksize=_UPLOAD_PART_BYTES,
+        max_concurrency=_UPLOAD_PARTS_AT_ONCE,
+    )
+    finished.unlink()
+
+
+def remove(url: str) -> None:
+    filesystem().rm_file(url)
+
+
+def _ancestry(folder: str) -> list[str]:
+    parts = folder.split("/") if folder else []
+    return ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
+
+
+def _callback(progress: Callable[[], None]) -> Any:
+    from fsspec.callbacks import Callback
+
+    return Callback(hooks={"progress": lambda *_, **__: progress()})
