@@ -1,0 +1,73 @@
+"""The online path: each frame's warp from the frames so far, at a fixed zoom.
+
+The view is first carried along with the scenery, which would hold the picture perfectly still. A pilot then lets
+it move a little, so that it follows pans and stays off the frame's edge, and any bending fades away.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from steadyreel.core.crop import Framing, confine
+from steadyreel.core.mesh import LATTICE, Floats, half_sides, mode_fitter, motion_modes, sample
+from steadyreel.core.motion import Motion
+
+Pilot = Callable[[Floats, Floats, Floats, float], Floats]
+"""(held offset, measured velocity, the view's last velocity, ticks since the last frame) -> the view's velocity.
+
+Each is (x, y, roll, zoom). An offset of 1 uses up that axis's room, a tick is 1/30 s, and velocities are per tick.
+"""
+
+_ZOOM_SHARE, _ROLL_SHARE, _SHIFT_SHARE = 0.1, 0.35, 0.72  # of the margin; all three seldom peak together
+_BEND_FADE_TICKS = 5.0
+_MOST_BEND = 0.008  # in half diagonals
+
+
+def spring_pilot(held_offset: Floats, measured: Floats, velocity: Floats, ticks: float) -> Floats:
+    """A damped spring that stiffens towards the edge: the pilot that needs no weights."""
+    offset = held_offset - velocity * ticks
+    rate = np.minimum((0.03 + 0.2 * offset**2) * ticks, 0.5)
+    return velocity + 1.6 * rate * (measured - velocity) + rate**2 * offset / ticks
+
+
+class OnlinePath:
+    def __init__(self, framing: Framing, pilot: Pilot = spring_pilot) -> None:
+        self._framing, self._pilot = framing, pilot
+        margin = max(1 - framing.min_crop, 1e-6)
+        sides = half_sides(framing.aspect)
+        self._room = margin * np.array([*(_SHIFT_SHARE * sides), _ROLL_SHARE * sides.min() / sides.max(), _ZOOM_SHARE])
+        self._home = (framing.min_crop + self._room[3]) * LATTICE
+        self._modes = motion_modes(framing.aspect)[:4].reshape(4, -1)
+        self._fitter = mode_fitter(framing.aspect, 4)
+        self._sides = sides
+        self._warp, self._velocity, self._time_s = self._home, np.zeros(4), 0.0
+
+    def steer(self, motion: Motion, times_s: Floats) -> Floats:
+        """The warps (n, 9, 9, 2) of the next frames."""
+        warps = np.empty((len(motion), *LATTICE.shape), np.float32)
+        for index, time_s in enumerate(times_s):
+            ticks = float(np.clip((time_s - self._time_s) * 30, 0.1, 6))
+            if motion.cut[index]:
+                self._warp, self._velocity = self._home, np.zeros(4)
+            else:
+                self._advance(motion.flow[index], float(motion.confidence[index]), ticks)
+            warps[index], self._time_s = self._warp, time_s
+        return warps
+
+    def _advance(self, flow: Floats, confidence: float, ticks: float) -> None:
+        coasting = (self._velocity * self._room * ticks @ self._modes).reshape(LATTICE.shape)
+        moved = confidence * sample(flow[None], self._warp[None])[0] + (1 - confidence) * coasting
+        held = self._warp + moved
+        offset = self._pose(held - self._home)
+        velocity = self._pilot(offset, self._pose(moved) / ticks, self._velocity, ticks)
+        bend = held - self._home - (offset * self._room @ self._modes).reshape(LATTICE.shape)
+        bend *= np.exp(-ticks / _BEND_FADE_TICKS)
+        bend /= np.hypot(1, np.abs(bend * self._sides).max() / (2 * _MOST_BEND))
+        pose = offset - velocity * ticks
+        pose[2:] = np.clip(pose[2:], -1, 1)
+        wanted = self._home + (pose * self._room @ self._modes).reshape(LATTICE.shape) + bend
+        self._warp = confine(wanted[None], self._framing.min_crop)[0]
+        self._velocity = self._pose(held - self._warp) / ticks
+
+    def _pose(self, mesh: Floats) -> Floats:
+        return self._fitter @ mesh.ravel() / self._room

@@ -1,0 +1,1 @@
+"""The generator whose weights ship: transformers that measure offsets, and a recurrent online path."""

@@ -1,0 +1,47 @@
+"""The feature pyramid that all frames share."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+CHANNELS = {128: 4, 64: 4, 32: 8, 16: 8}  # by the side of the map
+_KERNEL = 6
+
+Pyramid = dict[int, Tensor]
+
+
+class Encoder(nn.Module):
+    """Each level filters the picture and the texture of the level before; the finest is linear, so shifts carry over."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = [0, *CHANNELS.values()]
+        self.filters = nn.ModuleList(_edge_filters(1 + before, after) for before, after in zip(widths, widths[1:]))
+
+    def forward(self, squares: Tensor) -> Pyramid:
+        """Features of grey frames (n, 1, 256, 256), whatever their brightness and contrast."""
+        picture = squares.float()
+        spread, mean = torch.std_mean(picture[..., ::4, ::4], dim=(2, 3), keepdim=True)
+        picture = (picture - mean).div_(spread + 0.5)
+        pyramid, textures = {}, list[Tensor]()
+        for side, filters in zip(CHANNELS, self.filters, strict=True):
+            if textures:
+                picture = functional.avg_pool2d(picture, 2)
+            seen = torch.cat([picture, *textures], dim=1) if textures else picture
+            # Padding with zeros would draw an edge that never moves.
+            padded = functional.pad(seen, [_KERNEL // 2 - 1] * 4, mode="replicate")
+            pyramid[side] = filters(padded.contiguous(memory_format=torch.channels_last)).contiguous()
+            textures = [pyramid[side].abs()]
+        return pyramid
+
+
+def _edge_filters(inputs: int, outputs: int) -> nn.Conv2d:
+    """A halving convolution that starts as smooth edge detectors, with which offsets can be measured at once."""
+    filters = nn.Conv2d(inputs, outputs, _KERNEL, stride=2, bias=False)
+    y, x = torch.meshgrid([torch.arange(_KERNEL) - (_KERNEL - 1) / 2] * 2, indexing="ij")
+    angles = torch.arange(outputs)[:, None, None] * torch.pi / outputs
+    edges = (x * angles.cos() + y * angles.sin()) * torch.exp(-(x * x + y * y) / 4)
+    with torch.no_grad():
+        filters.weight.normal_(0, 0.01)
+        filters.weight[:, 0] += 2 * edges / edges.abs().sum(dim=(1, 2), keepdim=True)
+    return filters.to(memory_format=torch.channels_last)

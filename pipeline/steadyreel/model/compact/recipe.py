@@ -1,0 +1,93 @@
+"""Training of the compact generator on pairs with true motion."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from steadyreel.model.batch import Batch, Needs, Pick
+from steadyreel.model.compact.basis import Basis
+from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
+from steadyreel.model.compact.generator import HISTORY_FRAMES, CompactGenerator
+from steadyreel.model.compact.losses import alignment_losses, steering_loss
+from steadyreel.model.compact.settings import CompactSettings, CompactTraining
+from steadyreel.model.learner import Learner
+from steadyreel.model.recipe import Lesson, Recipe
+
+_STEPS_PER_FLIGHT = 8
+_WARM_UP_UPDATES = 50
+
+
+class CompactRecipe(Recipe):
+    generator: CompactGenerator
+
+    def __init__(self, settings: CompactSettings, training: CompactTraining) -> None:
+        super().__init__()
+        self.generator = generator = CompactGenerator(settings)
+        picks = {"run": Pick("unstable", (0, 1, 2)), "older": Pick("unstable", (1 - HISTORY_FRAMES,))}
+        self.needs = Needs(training.batch_size, picks, truth=True)
+        rate = training.learning_rate
+        # Filters start out nearly right and are small; logarithms of scales have far to go.
+        scales = [each for name, each in generator.aligner.named_parameters() if ".log_" in name]
+        networks = [each for name, each in generator.aligner.named_parameters() if ".log_" not in name]
+        measuring = [
+            {"params": list(generator.encoder.parameters()), "lr": rate / 4},
+            {"params": scales, "lr": rate * 4},
+            {"params": networks, "lr": rate},
+        ]
+        steering = [{"params": list(generator.steering.parameters()), "lr": rate * 3}]
+        self.learners = {
+            "generator": _learner(measuring, training.steps),
+            "steering": _learner(steering, math.ceil(training.steps / _STEPS_PER_FLIGHT)),
+        }
+
+    def learn(self, batch: Batch, step: int) -> Iterator[Lesson]:
+        pixels, true_flow_px, aspect = _augmented(batch)
+        runs, device = len(pixels), pixels.device
+        features = self.generator.encoder(pixels[:, 1:].transpose(0, 1).flatten(0, 1))
+        with torch.no_grad():
+            older = self.generator.encoder(pixels[:, 0])
+        # Two pairs from each run, then one whose frames are from different videos.
+        alignment = self.generator.aligner(
+            {side: maps[: 2 * runs + 1] for side, maps in features.items()},
+            {side: torch.cat([maps[runs:], maps[1:2]]) for side, maps in features.items()},
+            {side: torch.cat([maps, maps, maps[:1]]) for side, maps in older.items()},
+            Basis.of([*aspect, *aspect, aspect[0]], device),
+        )
+        losses = alignment_losses(alignment, true_flow_px.transpose(0, 1).flatten(0, 1))
+        self.learners["generator"].lower(torch.stack(list(losses.values())).sum())
+        if step % _STEPS_PER_FLIGHT == 0:
+            rng = np.random.default_rng(int(torch.randint(1 << 31, ())))
+            losses["steering"] = steering_loss(self.generator.steering, rng, device)
+            self.learners["steering"].lower(losses["steering"])
+        yield Lesson({name: loss.detach() for name, loss in losses.items()}, lambda: pixels[0] / 255)
+
+
+def _learner(groups: list[dict], updates: int) -> Learner:
+    def schedule(done: int) -> float:
+        return min((done + 1) / _WARM_UP_UPDATES, 1.0, 1.5 * (1 - done / updates))
+
+    return Learner(torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True), schedule, max_norm=1.0)
+
+
+def _augmented(batch: Batch) -> tuple[Tensor, Tensor, list[float]]:
+    """Pixels (runs, 4, 1, 256, 256), the older frame first; true flows (runs, 2, 2, 9, 9); aspects.
+
+    Runs are mirrored, turned and made negative at random, since phones store pictures every way up.
+    """
+    run = batch.frames["run"]
+    runs = torch.cat([batch.frames["older"].pixels, run.pixels], dim=1)
+    flows = run.flow[:, 1:].permute(0, 1, 4, 2, 3) * PIXELS_PER_UNIT
+    changed = []
+    for pixels, flow, aspect in zip(runs, flows, batch.aspect.tolist(), strict=True):
+        *mirrored, turned, negative = (torch.rand(4) < torch.tensor([0.5, 0.5, 0.3, 0.3])).tolist()
+        for axis in np.flatnonzero(mirrored):
+            pixels, flow = pixels.flip(-1 - axis), flow.flip(-1 - axis)
+            flow[:, axis] *= -1
+        if turned:
+            pixels, flow, aspect = pixels.mT, flow.mT.flip(1), 1 / aspect
+        changed.append((255 - pixels if negative else pixels, flow, aspect))
+    all_pixels, all_flows, aspects = zip(*changed, strict=True)
+    return torch.stack(all_pixels), torch.stack(all_flows), list(aspects)

@@ -1,0 +1,119 @@
+"""One spatial transformer whose localiser measures: it weighs each cell's offset, then fits motion by least squares."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from steadyreel.core.mesh import LATTICE, pixel_centres
+from steadyreel.model.compact.basis import GLOBAL_MODES, Basis
+from steadyreel.model.compact.evidence import CELLS, CLUES, PIXELS_PER_UNIT, Comparison, Evidence, Pooling, upsampler
+
+_DESCRIPTION = CLUES + 9
+
+
+@dataclass(frozen=True)
+class Belief:
+    """What passes from one transformer to the next."""
+
+    amounts: Tensor  # (n, modes) of the basis
+    flow: Tensor  # (n, 2, 9, 9), in pixels of the square
+    hidden: Tensor  # (n, channels, 16, 16)
+    cell_flow: Tensor | None = None  # (n, 2, 16, 16): each cell's own opinion
+    agreement: Tensor | None = None  # (n, 16, 16): logits that the opinion is the scenery's, for training
+
+
+class Transformer(nn.Module):
+    vertices: Tensor
+    centres: Tensor
+
+    def __init__(self, side: int, modes: int, channels: int) -> None:
+        super().__init__()
+        self.side, self.modes = side, modes
+        self.pooling = Pooling()
+        self.look = nn.Conv2d(_DESCRIPTION + channels, channels, 3, padding=1)
+        self.survey = nn.Linear(2 * channels, channels + 1)
+        self.look_around = nn.Conv2d(channels, channels, 3, padding=2, dilation=2)
+        self.decide = nn.Conv2d(channels, 4, 1)
+        stiffness = torch.tensor([-9.0] * 2 + [-7.0, -6.0] + [-4.0] * 8 + [-1.0])
+        self.log_stiffness = nn.Parameter(stiffness)  # one for each global mode, and one for all bumps
+        nn.init.zeros_(self.decide.weight)
+        centres = torch.from_numpy(pixel_centres(CELLS)).float()
+        self.register_buffer("vertices", torch.from_numpy(LATTICE).float().permute(2, 0, 1), persistent=False)
+        self.register_buffer("centres", torch.stack(torch.meshgrid(centres, centres, indexing="xy")), persistent=False)
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, comparison: Comparison, basis: Basis, belief: Belief) -> Belief:
+        # Each transformer learns to mend what it is handed, so no gradient runs back through the sampling positions.
+        flow = belief.flow.detach()
+        evidence = self.pooling(comparison, self.vertices + flow / PIXELS_PER_UNIT)
+        spread = upsampler(CELLS, flow.device)
+        at_cells = spread @ flow @ spread.T
+
+        seen = torch.cat([self._describe(evidence, at_cells), belief.hidden], dim=1)
+        hidden = functional.relu(self.look(seen.contiguous(memory_format=torch.channels_last)))
+        overall = self.survey(torch.cat([hidden.mean(dim=(2, 3)), hidden.amax(dim=(2, 3))], dim=1))
+        hidden = hidden + functional.leaky_relu(self.look_around(hidden) + overall[:, 1:, None, None], 0.1)
+        trust, boldness, tolerance, agreement = self.decide(hidden).unbind(1)
+
+        start = functional.pad(belief.amounts.detach(), (0, self.modes - belief.amounts.shape[1]))
+        amounts = self._fit(
+            basis,
+            start,
+            evidence,
+            weight=4 * torch.sigmoid(2 * trust - 1),
+            stride=2.5 * torch.sigmoid(boldness),
+            tolerance_px=torch.exp(tolerance.clamp(-4, 4)) * (48 / self.side),
+            damping=torch.exp(overall[:, :1].clamp(-8, 8) - 3),
+        )
+        return Belief(amounts, basis.mesh(amounts), hidden, at_cells + evidence.offset, agreement)
+
+    @torch.no_grad()
+    def _describe(self, evidence: Evidence, at_cells: Tensor) -> Tensor:
+        """What the network sees of each cell (n, _DESCRIPTION, 16, 16)."""
+        offset = evidence.offset * (self.side / 48)
+        lengths = torch.stack([offset, at_cells, at_cells + evidence.offset], dim=1).square().sum(dim=2)
+        room = 1 - (self.centres + at_cells / PIXELS_PER_UNIT).abs().amax(dim=1, keepdim=True)
+        # How much of the picture moves as this cell does: the scenery is usually the largest such part.
+        points = offset.flatten(2)
+        voters = points[..., ::5]
+        gaps = (points[:, 0, :, None] - voters[:, 0, None]).square_().add_((points[:, 1, :, None] - voters[:, 1, None]).square_())
+        support = gaps.add_(0.1).reciprocal_().mean(dim=2).view(-1, 1, CELLS, CELLS) / 3
+        parts = (
+            evidence.clues,
+            offset / (0.5 + offset.abs()),
+            (lengths + 1e-3).log() / 4,
+            (8 * room).clamp(-1, 1),
+            support,
+            self.centres.abs().expand_as(offset),
+        )
+        return torch.cat(parts, dim=1)
+
+    def _fit(
+        self,
+        basis: Basis,
+        start: Tensor,
+        evidence: Evidence,
+        weight: Tensor,
+        stride: Tensor,
+        tolerance_px: Tensor,
+        damping: Tensor,
+    ) -> Tensor:
+        """Amounts of the modes that the believed cells agree on; those that disagree with a first fit count less."""
+        design = basis.at_cells[..., : self.modes]
+        xx, xy, yy = evidence.structure.flatten(2)[..., None].unbind(1)
+        pinned = torch.stack([xx * design[:, 0] + xy * design[:, 1], xy * design[:, 0] + yy * design[:, 1]], dim=1)
+        pull = (evidence.pull * stride[:, None]).flatten(2)[..., None]
+        stiffness = self.log_stiffness.exp()[torch.arange(self.modes, device=start.device).clamp(max=GLOBAL_MODES)]
+        regulariser = torch.diag_embed(stiffness + damping)
+        weight, tolerance_px = weight.flatten(1)[:, None, :, None], tolerance_px.flatten(1)[:, None, :, None]
+
+        def step(weights: Tensor) -> Tensor:
+            weighed = (design * weights).flatten(1, 2).transpose(1, 2)
+            gradient = weighed @ pull.flatten(1, 2) - (stiffness * start)[..., None]
+            return torch.linalg.solve_ex(weighed @ pinned.flatten(1, 2) + regulariser, gradient).result
+
+        with torch.no_grad():
+            left = (pull - pinned @ step(weight)[:, None]).square().sum(dim=1, keepdim=True)
+        return start + step(weight / (1 + left / tolerance_px.square()))[..., 0]
