@@ -7,7 +7,7 @@ from torch import Tensor
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import Floats, Pixels
 from steadyreel.core.motion import Motion
-from steadyreel.core.online import OnlinePath
+from steadyreel.core.path.online import OnlinePath
 from steadyreel.model.compact.aligner import Aligner, Alignment
 from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.encoder import Encoder, Pyramid

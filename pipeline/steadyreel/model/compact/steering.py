@@ -7,7 +7,7 @@ _GAINS = 3
 
 
 class Steering(nn.Module):
-    """A spring and a damper whose strengths the network sets at each frame. Units are `core.online.Pilot`'s."""
+    """A spring and a damper whose strengths the network sets at each frame. Units are `core.path.online.Pilot`'s."""
 
     def __init__(self, units: int) -> None:
         super().__init__()

@@ -1,0 +1,26 @@
+"""Settings of the camera path."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from steadyreel.errors import UsageError
+
+
+@dataclass(frozen=True)
+class PathSettings:
+    min_crop: float = 0.85
+    """The least share of the source's width and height that any frame keeps."""
+    smoothness: float = 2.0
+    """Seconds over which the camera's path is smoothed. Less follows the camera more closely, and crops less."""
+    lock: bool = False
+    """Hold the view still, as on a tripod, for as long as the crop limit allows."""
+    online: bool = False
+    """Use no later frame for a frame's warp, and fix the zoom at the crop limit."""
+    warp: Literal["mesh", "perspective", "affine", "similarity"] = "mesh"
+    """How freely frames may be reshaped. Simpler models keep lines straighter, and leave more wobble."""
+
+    def __post_init__(self) -> None:
+        if not 0.3 <= self.min_crop <= 1:
+            raise UsageError(f"--min-crop must be between 0.3 and 1, not {self.min_crop}")
+        if not 0.01 <= self.smoothness <= 1000:
+            raise UsageError(f"--smoothness must be between 0.01 and 1000 seconds, not {self.smoothness}")
