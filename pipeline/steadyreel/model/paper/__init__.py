@@ -1,0 +1,1 @@
+"""Xu et al., "Deep Video Stabilization Using Adversarial Networks": the network and its training."""
