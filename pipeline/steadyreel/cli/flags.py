@@ -11,14 +11,16 @@ _SETTINGS_HELP = "--settings FILE reads any of the flags from a TOML file. Flags
 
 
 def parse_command(name: str, command_type: type, arguments: Sequence[str]) -> Any:
-    file_parser = argparse.ArgumentParser(prog=f"steadyreel {name}", add_help=False, allow_abbrev=False)
-    file_parser.add_argument("--settings", metavar="FILE")
-    chosen, flags = file_parser.parse_known_args(arguments)
-    defaults: dict[str, Any] = {}
-    if chosen.settings is not None:
-        from steadyreel.cli.settings_file import read_defaults
+    file, flags = _take_flag(name, "settings", arguments)
+    keys: dict[str, Any] = {}
+    if file is not None:
+        from steadyreel.cli import settings_file
 
-        defaults["default"] = read_defaults(chosen.settings, name, command_type)
+        keys = settings_file.read_keys(file, name)
+    if hasattr(command_type, "variants"):
+        flag, variants = command_type.variants
+        command_type = variants.get(_take_flag(name, flag, flags)[0] or str(keys.get(flag)), command_type)
+    defaults = {} if file is None else {"default": settings_file.defaults_from(keys, file, command_type)}
     return tyro.cli(
         command_type,
         args=flags,
@@ -27,3 +29,11 @@ def parse_command(name: str, command_type: type, arguments: Sequence[str]) -> An
         config=(tyro.conf.OmitArgPrefixes,),
         **defaults,
     )
+
+
+def _take_flag(command: str, flag: str, arguments: Sequence[str]) -> tuple[str | None, list[str]]:
+    """One flag's value, and the arguments without it."""
+    parser = argparse.ArgumentParser(prog=f"steadyreel {command}", add_help=False, allow_abbrev=False)
+    parser.add_argument(f"--{flag.replace('_', '-')}", dest="value", metavar=flag.upper())
+    taken, others = parser.parse_known_args(arguments)
+    return taken.value, others

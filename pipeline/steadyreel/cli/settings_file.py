@@ -16,15 +16,15 @@ from steadyreel.errors import UsageError
 from steadyreel.store.places import Place
 
 
-def read_defaults(file: str, command: str, command_type: type) -> Any:
+def defaults_from(keys: dict[str, Any], file: str, command_type: type) -> Any:
     """A `command_type` filled in from the file. What neither the file nor a default gives is left for the flags."""
     types = dict(_setting_types(command_type))
     values = {}
-    for key, value in _read_keys(file, command).items():
+    for key, value in keys.items():
         name = key.replace("-", "_")
         if name not in types:
             guess = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, types, n=1))
-            raise UsageError(f"{file}: `{command}` has no setting {key!r}.{guess}")
+            raise UsageError(f"{file}: this command has no setting {key!r}.{guess}")
         try:
             # By way of JSON, strict checking still takes a list for a tuple and text for a path or a date.
             values[name] = pydantic.TypeAdapter(types[name]).validate_json(json.dumps(value, default=str), strict=True)
@@ -33,7 +33,8 @@ def read_defaults(file: str, command: str, command_type: type) -> Any:
     return _filled(command_type, None, values)
 
 
-def _read_keys(file: str, command: str) -> dict[str, Any]:
+def read_keys(file: str, command: str) -> dict[str, Any]:
+    """The keys at the top of the file, under those in the command's own table."""
     try:
         document = tomllib.loads(Place.of(file).read_bytes().decode("utf-8-sig"))
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:

@@ -1,6 +1,6 @@
 """One way to name, list, read and write a local path or an s3:// URL.
 
-Names are taken literally: brackets, `*`, `#` and `%` mean nothing here. Whatever is written appears whole or not at all.
+Names are taken literally: brackets, `*`, `#` and `%` mean nothing here. What is written appears whole or not at all.
 """
 
 import os
@@ -12,6 +12,7 @@ from typing import IO
 
 from steadyreel.errors import UsageError
 from steadyreel.store import local, s3
+from steadyreel.store.credentials import redacted
 from steadyreel.store.entry import Entry
 
 __all__ = ["Entry", "Place"]
@@ -33,10 +34,12 @@ class Place:
         if text.startswith(s3.SCHEME):
             if not s3.split(text)[0]:
                 raise UsageError(f"{text} names no bucket")
+            if "@" in text.removeprefix(s3.SCHEME).partition("/")[0]:
+                raise UsageError("an s3:// URL must not hold credentials: use the AWS variables or profile")
             return cls(text.rstrip("/"))
         scheme, separator, _ = text.partition("://")
         if not text or (separator and scheme.isalnum()):
-            raise UsageError(f"{text!r} is neither a local path nor an s3:// URL")
+            raise UsageError(f"{redacted(text)!r} is neither a local path nor an s3:// URL")
         return cls(os.path.abspath(Path(text).expanduser()))  # noqa: PTH100 (links keep the name that the user gave)
 
     def __str__(self) -> str:

@@ -1,9 +1,11 @@
 """Places on S3, through s3fs. Credentials, region and endpoint come from the standard AWS settings."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from steadyreel.store.credentials import redacted
 from steadyreel.store.entry import Entry
 
 SCHEME = "s3://"
@@ -30,7 +32,8 @@ def stat(url: str) -> Entry | None:
     if not key:
         return None
     try:
-        head = filesystem().call_s3("head_object", Bucket=bucket, Key=key)
+        with _asking_about(url) as s3:
+            head = s3.call_s3("head_object", Bucket=bucket, Key=key)
     except FileNotFoundError:
         return None
     name = key.rpartition("/")[2]
@@ -40,7 +43,8 @@ def stat(url: str) -> Entry | None:
 def is_folder(url: str) -> bool:
     bucket, key = split(url)
     try:
-        page = filesystem().call_s3("list_objects_v2", Bucket=bucket, Prefix=key and key + "/", MaxKeys=1)
+        with _asking_about(url) as s3:
+            page = s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=key and key + "/", MaxKeys=1)
     except FileNotFoundError:
         return False
     return not key or bool(page.get("Contents"))
@@ -53,7 +57,8 @@ def walk(url: str, skip_folder: Callable[[str], bool]) -> Iterator[Entry]:
     position: dict[str, str] = {}
     folder, skipped = "", None
     while True:
-        page = filesystem().call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **position)
+        with _asking_about(url) as s3:
+            page = s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **position)
         for found in page.get("Contents", ()):
             name = found["Key"][len(prefix) :]
             parent, _, leaf = name.rpartition("/")
@@ -70,11 +75,13 @@ def walk(url: str, skip_folder: Callable[[str], bool]) -> Iterator[Entry]:
 
 
 def read_bytes(url: str) -> bytes:
-    return filesystem().cat_file(url)
+    with _asking_about(url) as s3:
+        return s3.cat_file(url)
 
 
 def open_for_reading(url: str) -> IO[bytes]:
-    return filesystem().open(url, "rb")
+    with _asking_about(url) as s3:
+        return s3.open(url, "rb")
 
 
 def download(url: str, folder: Path, progress: Callable[[], None]) -> Path:
@@ -82,27 +89,44 @@ def download(url: str, folder: Path, progress: Callable[[], None]) -> Path:
     if len(name.encode()) > 255:  # a key may be longer than a file name
         name = name[-60:]
     folder.mkdir(parents=True, exist_ok=True)
-    filesystem().get_file(url, str(folder / name), callback=_callback(progress))
+    with _asking_about(url) as s3:
+        s3.get_file(url, str(folder / name), callback=_callback(progress))
     return folder / name
 
 
 def write_bytes(url: str, content: bytes) -> None:
-    filesystem().pipe_file(url, content)
+    with _asking_about(url) as s3:
+        s3.pipe_file(url, content)
 
 
 def publish(url: str, finished: Path, progress: Callable[[], None]) -> None:
-    filesystem().put_file(
-        str(finished),
-        url,
-        callback=_callback(progress),
-        chunksize=_UPLOAD_PART_BYTES,
-        max_concurrency=_UPLOAD_PARTS_AT_ONCE,
-    )
+    with _asking_about(url) as s3:
+        s3.put_file(
+            str(finished),
+            url,
+            callback=_callback(progress),
+            chunksize=_UPLOAD_PART_BYTES,
+            max_concurrency=_UPLOAD_PARTS_AT_ONCE,
+        )
     finished.unlink()
 
 
 def remove(url: str) -> None:
-    filesystem().rm_file(url)
+    with _asking_about(url) as s3:
+        s3.rm_file(url)
+
+
+@contextmanager
+def _asking_about(url: str) -> Iterator[Any]:
+    """The file system, with every error an OSError that names the place and no credential."""
+    from aiohttp import ClientError as HttpError
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield filesystem()
+    except (OSError, BotoCoreError, ClientError, HttpError) as error:
+        kind = type(error) if type(error) in (FileNotFoundError, PermissionError) else OSError
+        raise kind(redacted(f"{url}: {str(error) or type(error).__name__}")) from None
 
 
 def _ancestry(folder: str) -> list[str]:

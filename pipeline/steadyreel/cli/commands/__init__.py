@@ -18,9 +18,13 @@ A module defines a dataclass `Command`, whose docstring and field docstrings are
 
             return stabilize(self.input, self.output, self.settings, self.corpus).exit_status
 
-`Positional` is `tyro.conf.Positional`. The fields of nested dataclasses become flat flags (`--min-crop`) and keys of the
-`--settings` file, so their names must differ. `run` does the heavy imports and returns the exit status. A UsageError
-becomes status 2, and any other SteadyreelError or an OSError status 1, each with its message and no traceback.
+`Positional` is `tyro.conf.Positional`. The fields of nested dataclasses become flat flags (`--min-crop`) and keys of
+the `--settings` file, so their names must differ. `run` does the heavy imports and returns the exit status. A
+UsageError becomes status 2, and any other SteadyreelError or an OSError status 1, with its message and no traceback.
+
+Where one flag decides which others there are, `Command` names it and the class for each of its values:
+
+    variants: ClassVar = ("recipe", {"paper": PaperCommand})
 '''
 
 SUMMARIES = {

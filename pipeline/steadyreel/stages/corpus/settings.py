@@ -31,7 +31,7 @@ class CorpusSettings:
     threads: int | None = None
     """Cores for each worker. By default, an even share."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where networks run. `auto` takes the cluster's GPUs if it has any; `cuda` waits for the autoscaler to add some."""
+    """Where networks run. `auto` takes the cluster's GPUs if it has any; `cuda` waits for an autoscaler's."""
     workers_per_gpu: int = 1
     """How many workers share one GPU."""
     ray_address: str | None = None

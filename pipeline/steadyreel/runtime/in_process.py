@@ -1,0 +1,60 @@
+"""Works through a backlog in this process, one job at a time and without Ray."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from steadyreel.runtime.backlog import Backlog, Ticket
+from steadyreel.runtime.events import Fault, Listener, Pulse
+from steadyreel.runtime.sizing import Demand
+from steadyreel.runtime.work import Handler, Progress, Resources
+
+_PULSE_S = 0.2
+
+
+def run_in_process(
+    make_handler: Callable[[Resources], Handler], backlog: Backlog, demand: Demand, listener: Listener
+) -> None:
+    resources = _this_machine(demand)
+    while backlog.unfinished:
+        with closing(make_handler(resources)) as handler:
+            _work_until_a_fault(handler, backlog, listener)
+
+
+def _work_until_a_fault(handler: Handler, backlog: Backlog, listener: Listener) -> None:
+    while backlog.unfinished:
+        if (ticket := backlog.take()) is None:
+            time.sleep(0.02)
+            continue
+        progress = _pulsing(ticket, listener)
+        try:
+            result = handler.deliver(handler.work(handler.fetch(ticket.job, progress), progress), progress)
+        except Exception as error:
+            backlog.fail(ticket, Fault.of(error))
+            return
+        backlog.finish(ticket, result)
+
+
+def _pulsing(ticket: Ticket, listener: Listener) -> Progress:
+    next_pulse_at = 0.0
+
+    def progress(share: float | None = None) -> None:
+        nonlocal next_pulse_at
+        if share is not None and (now := time.monotonic()) >= next_pulse_at:
+            next_pulse_at = now + _PULSE_S
+            listener(Pulse(workers=1, shares=[(ticket.job, share)]))
+
+    return progress
+
+
+def _this_machine(demand: Demand) -> Resources:
+    has_gpu = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    on_gpu = demand.device == "cuda" or (demand.device == "auto" and has_gpu)
+    return Resources("cuda" if on_gpu else "cpu", demand.threads or usable_cores())
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

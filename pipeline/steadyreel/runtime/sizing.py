@@ -1,0 +1,78 @@
+"""How a cluster's cores, memory and GPUs are divided among workers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from steadyreel.runtime.work import Resources
+
+_MOST_USEFUL_THREADS = 16
+
+
+class Node(NamedTuple):
+    cores: float
+    gpus: float = 0
+    memory_bytes: float = math.inf
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a run asks for. None leaves a number to the pool."""
+
+    workers: int | None = None
+    threads: int | None = None
+    device: Literal["auto", "cpu", "cuda"] = "cpu"
+    workers_per_gpu: int = 1
+    memory_bytes: int = 0
+    """The most that one worker needs."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """What each worker reserves."""
+
+    cores: float
+    gpus: float
+    memory_bytes: int
+
+    @property
+    def resources(self) -> Resources:
+        return Resources("cuda" if self.gpus else "cpu", max(1, int(self.cores)))
+
+    def fits_in(self, nodes: Sequence[Node]) -> int:
+        """How many such workers the nodes hold."""
+        needs = (self.cores, self.gpus, self.memory_bytes)
+        return sum(int(min(has / need for has, need in zip(node, needs, strict=True) if need) + 1e-6) for node in nodes)
+
+
+def choose_share(demand: Demand, nodes: Sequence[Node], jobs: int) -> Share:
+    """One worker for each GPU, or else each core. Where jobs or memory allow fewer, each gets more cores."""
+    on_gpu = demand.device == "cuda" or (demand.device == "auto" and any(node.gpus for node in nodes))
+    gpus = _round_down(1 / demand.workers_per_gpu) if on_gpu else 0
+    usable = [node for node in nodes if node.cores and (node.gpus or not on_gpu)]
+    if not usable:  # the autoscaler has yet to bring a node, so its size is unknown
+        return Share(demand.threads or 1, gpus, demand.memory_bytes)
+
+    wanted = min(jobs, demand.workers or jobs)
+    per_node = math.ceil(wanted / len(usable))
+    memory = min(demand.memory_bytes, max(node.memory_bytes for node in usable))
+    if demand.workers:  # the user's number wins over the estimate of memory
+        memory = min(memory, min(node.memory_bytes for node in usable) / per_node)
+    if demand.threads:
+        return Share(min(demand.threads, max(node.cores for node in usable)), gpus, int(memory))
+
+    def cores_each(node: Node) -> float:
+        limits = [per_node, node.memory_bytes // memory if memory else per_node]
+        if on_gpu:
+            limits.append(node.gpus * demand.workers_per_gpu)
+        elif not demand.workers:
+            limits.append(node.cores)
+        return node.cores / max(1, min(limits))
+
+    cores = min(_MOST_USEFUL_THREADS, *map(cores_each, usable))
+    return Share(int(cores) or _round_down(cores), gpus, int(memory))
+
+
+def _round_down(fraction: float) -> float:
+    return max(1, math.floor(fraction * 10_000)) / 10_000  # Ray counts in ten-thousandths

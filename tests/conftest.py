@@ -1,0 +1,48 @@
+"""Confines Ray and botocore to this machine before anything imports them, and holds the shared fixtures."""
+
+import atexit
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from benchmarks.loopback import confine_to_this_machine, s3_server
+
+_home = tempfile.mkdtemp(prefix="steadyreel-tests-")
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+confine_to_this_machine(Path(_home))
+
+
+@pytest.fixture(scope="session")
+def shared_ray():
+    """One private Ray for the whole run, which declares two cores and no GPU."""
+    from steadyreel.runtime.cluster import ray_cluster
+
+    with ray_cluster(num_cpus=2, num_gpus=0):
+        yield
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    with s3_server() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(s3_endpoint):
+    """The URL of a new, empty bucket."""
+    from steadyreel.store import s3
+
+    name = f"test-{uuid.uuid4().hex}"
+    s3.filesystem().mkdir(name)
+    return f"s3://{name}"
+
+
+@pytest.fixture(params=["local", "s3"])
+def folder(request, tmp_path):
+    """An empty Place. The test runs once on disk and once on S3."""
+    from steadyreel.store.places import Place
+
+    return Place.of(tmp_path if request.param == "local" else request.getfixturevalue("bucket"))
