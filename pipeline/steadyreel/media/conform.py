@@ -1,0 +1,82 @@
+"""Brings decoded frames to one progressive size and pixel format. Frames that have it already are not touched."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from itertools import groupby
+
+from av.filter import Graph
+
+from steadyreel.media.filters import drain, link
+from steadyreel.media.frame import Frame
+from steadyreel.media.info import FULL_RANGE, VideoInfo
+from steadyreel.media.probe import is_rgb
+
+_SAME_SHAPE = 0.03  # Encoders round sizes to whole blocks, so shapes this close are meant to be the same.
+
+
+def conformed(
+    frames: Iterable[Frame], info: VideoInfo, pixel_aspect: Callable[[], Fraction | None], threads: int
+) -> Iterator[Frame]:
+    """The frames as `info` describes them. `pixel_aspect` tells that of the frames now being decoded."""
+    interlaced = False
+
+    def layout(frame: Frame) -> tuple[int, int, str, int, bool]:
+        nonlocal interlaced
+        picture = frame.picture
+        interlaced = interlaced or picture.interlaced_frame
+        return picture.width, picture.height, picture.format.name, picture.color_range, interlaced
+
+    for number, ((width, height, name, colour_range, deinterlace), run) in enumerate(groupby(frames, layout)):
+        full_range = colour_range == FULL_RANGE if colour_range else info.full_range
+        wanted = (info.width, info.height, info.pixel_format, info.full_range)
+        steps = ["bwdif=mode=send_frame:deint=interlaced"] if deinterlace else []
+        if (width, height, name.replace("yuvj", "yuv"), full_range) != wanted:
+            aspect = width * float(pixel_aspect() or info.pixel_aspect) / height if number else info.aspect
+            steps += _scaling(info, aspect, full_range)
+        yield from _filtered(run, steps, info, threads) if steps else run
+
+
+def _scaling(info: VideoInfo, aspect: float, full_range: bool) -> list[str]:
+    """Filters that fit a picture of this shape into the output's, with bars if the shapes differ."""
+    width, height, stretch = info.width, info.height, aspect / info.aspect
+    if abs(stretch - 1) > _SAME_SHAPE:
+        width, height = (
+            2 * max(1, round(min(1, by) * side / 2)) for side, by in ((width, stretch), (height, 1 / stretch))
+        )
+    ranges = f"in_range={'pc' if full_range else 'tv'}:out_range={'pc' if info.full_range else 'tv'}"
+    return [
+        f"scale={width}:{height}:flags=bicubic+accurate_rnd:{ranges}:out_chroma_loc={info.chroma_location}",
+        f"format={info.pixel_format}",
+        f"pad={info.width}:{info.height}:-1:-1",
+    ][: 2 if (width, height) == (info.width, info.height) else 3]
+
+
+def _filtered(frames: Iterable[Frame], steps: list[str], info: VideoInfo, threads: int) -> Iterator[Frame]:
+    graph: Graph | None = None
+    waiting: deque[Frame] = deque()  # The deinterlacer answers one frame late.
+
+    def ready(graph: Graph) -> Iterator[Frame]:
+        for picture in drain(graph):
+            frame = waiting.popleft()
+            picture.color_range, picture.colorspace = info.colour.range, info.colour.matrix
+            yield Frame(picture, frame.time_s, frame.duration_s)
+
+    for number, frame in enumerate(frames):
+        picture = frame.picture
+        if graph is None:
+            matrix = 0 if is_rgb(picture.format) else info.colour.matrix
+            buffer = (
+                f"buffer=video_size={picture.width}x{picture.height}:pix_fmt={picture.format.name}:time_base=1/25"
+                f":pixel_aspect=1/1:colorspace={matrix}:range={picture.color_range}"
+            )
+            if is_rgb(picture.format):
+                steps = [f"{step}:out_color_matrix=bt709" if step.startswith("scale") else step for step in steps]
+            graph = link([buffer, *steps, "buffersink"], threads)
+        picture.pts = number
+        waiting.append(frame)
+        graph.push(picture)
+        yield from ready(graph)
+    if graph is not None:
+        graph.push(None)
+        yield from ready(graph)

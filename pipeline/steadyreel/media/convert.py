@@ -1,0 +1,83 @@
+"""Turns audio and subtitles that MP4 cannot hold into AAC and timed text."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import av
+from av.audio.stream import AudioStream
+from av.container import OutputContainer
+from av.filter import Graph
+from av.subtitles.stream import SubtitleStream
+
+from steadyreel.media.demux import tick_of
+from steadyreel.media.filters import drain, link
+
+_AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000)
+_AAC_LAYOUTS = ("mono", "stereo", "3.0", "4.0", "5.0", "5.1", "7.1", "7.1")
+_AAC_BITS_PER_SAMPLE = 2
+
+
+class AudioConverter:
+    """Encodes one audio track as AAC. Gaps in it become silence, so that what follows stays in sync."""
+
+    def __init__(self, source: AudioStream, output: OutputContainer) -> None:
+        self._source = source
+        rate = next((rate for rate in _AAC_RATES if rate >= source.sample_rate), _AAC_RATES[-1])
+        self._layout = _AAC_LAYOUTS[min(source.layout.nb_channels, len(_AAC_LAYOUTS)) - 1]
+        self.stream = output.add_stream("aac", rate, layout=self._layout, time_base=Fraction(1, rate))
+        self.stream.bit_rate = _AAC_BITS_PER_SAMPLE * min(rate, 48_000) * self.stream.layout.nb_channels
+        self.stream.codec_context.thread_count = 1
+        self._graph: Graph | None = None
+        self._buffer = ""
+
+    def convert(self, packet: av.Packet | None) -> Iterator[av.Packet]:
+        """The AAC packets that a packet of the source completes. None ends the track."""
+        try:
+            frames = self._source.codec_context.decode(packet)
+        except av.FFmpegError:
+            frames = []
+        for frame in frames:
+            buffer = (
+                f"abuffer=sample_rate={frame.sample_rate}:sample_fmt={frame.format.name}"
+                f":channel_layout={frame.layout.name}:time_base={tick_of(self._source).numerator}"
+                f"/{tick_of(self._source).denominator}"
+            )
+            if buffer != self._buffer:
+                yield from self._filter(None)
+                wanted = f"aformat=sample_fmts=fltp:sample_rates={self.stream.rate}:channel_layouts={self._layout}"
+                self._graph = link([buffer, "aresample=async=1:min_hard_comp=0.02", wanted, "abuffersink"])
+                self._buffer = buffer
+            yield from self._filter(frame)
+        if packet is None:
+            yield from self._filter(None)
+            yield from self.stream.encode(None)
+
+    def _filter(self, frame: av.AudioFrame | None) -> Iterator[av.Packet]:
+        if self._graph is not None:
+            self._graph.push(frame)
+            for filtered in drain(self._graph):
+                yield from self.stream.encode(filtered)
+
+
+class SubtitleConverter:
+    """Encodes one track of text subtitles as MP4's timed text."""
+
+    def __init__(self, source: SubtitleStream, output: OutputContainer) -> None:
+        self._source = source
+        source.codec_context.open()
+        self.stream = output.add_stream("mov_text", time_base=Fraction(1, 1000))
+        self.stream.codec_context.subtitle_header = source.codec_context.subtitle_header  # type: ignore[attr-defined]
+
+    def convert(self, packet: av.Packet | None) -> Iterator[av.Packet]:
+        """The same cue as timed text, unless it is unreadable."""
+        if packet is None:
+            return
+        try:
+            cue = self._source.codec_context.decode2(packet)  # type: ignore[attr-defined]
+        except av.FFmpegError:
+            return
+        if cue is not None:
+            text = self.stream.codec_context.encode_subtitle(cue)  # type: ignore[attr-defined]
+            text.stream, text.time_base = self.stream, packet.time_base
+            text.pts, text.dts, text.duration = packet.pts, packet.pts, packet.duration
+            yield text

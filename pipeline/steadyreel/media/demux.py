@@ -1,0 +1,113 @@
+"""Opens one untrusted file, and nothing that it refers to, and reads its packets."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Discard, Stream
+
+from steadyreel.errors import RejectedError
+
+# Playlists, concat scripts and image sequences are missing on purpose: their demuxers open other files.
+_VIDEO_FORMATS = "mov,matroska,avi,mpegts,flv,h264,hevc,mpeg,mpegvideo,m4v,h263,asf,ogg,ivf,obu,mxf,dv,nut,yuv4mpegpipe"
+_AUDIO_FORMATS = "mp3,wav,flac,aac,ac3,amr,aiff,caf"  # Opened only to say that they have no picture.
+_PLAYLIST_MARKS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"<MPD", b"file '")
+_IMAGE_MARKS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"BM", b"II*\0", b"MM\0*")
+_LONGEST_GAP_S = 10
+_LONGEST_STEP_BACK_S = 0.1
+
+
+def open_input(path: Path, decoders: Iterable[str] | None = None, max_pixels: int = 2**31 - 1) -> InputContainer:
+    """Open a video file. FFmpeg decodes a little of each stream as it does; `decoders` names the only ones to use."""
+    options = {
+        "format_whitelist": f"{_VIDEO_FORMATS},{_AUDIO_FORMATS}",
+        "protocol_whitelist": "file",
+        "max_pixels": str(max_pixels),
+    }
+    if decoders is not None:
+        options["codec_whitelist"] = ",".join(["none", *decoders])
+    try:
+        return av.open(str(path.absolute()), "r", options=options, metadata_errors="replace")
+    except MemoryError:
+        raise
+    except av.FFmpegError as error:
+        raise not_a_video(path, "the file is damaged, or not in a known video format") from error
+
+
+def not_a_video(path: Path, otherwise: str) -> RejectedError:
+    """The error for a file that gave no picture, which says what the file is if its first bytes tell."""
+    with path.open("rb") as file:
+        head = file.read(1024)
+    if not head:
+        return RejectedError("the file is empty")
+    if head.startswith(_IMAGE_MARKS) or head[8:12] == b"WEBP":
+        return RejectedError("the file is an image, not a video")
+    if all(byte >= 32 or byte in b"\t\r\n" for byte in head):
+        kind = "a playlist or concat script" if any(mark in head for mark in _PLAYLIST_MARKS) else "text"
+        return RejectedError(f"the file is {kind}, not a video")
+    return RejectedError(otherwise)
+
+
+def is_mp4(container: InputContainer) -> bool:
+    """Whether the file is MP4, MOV or 3GP, whose index says all there is to know about its packets."""
+    return container.format.name.startswith("mov,")
+
+
+def has_loose_clock(container: InputContainer) -> bool:
+    """Whether timestamps may start anywhere and jump, as in MTS files and broadcast streams."""
+    return bool(container.format.flags & av.format.Flags.ts_discont.value)
+
+
+def read_packets(container: InputContainer, indices: Iterable[int]) -> Iterator[av.Packet]:
+    """The packets of the streams with these indices, in the file's order, on one unbroken timeline."""
+    wanted = set(indices)
+    if has_loose_clock(container):
+        return (packet for packet in _spliced(_packets(container)) if packet.stream_index in wanted)
+    for stream in container.streams:
+        stream.discard = Discard.default if stream.index in wanted else Discard.all
+    return (packet for packet in _packets(container) if packet.stream_index in wanted)
+
+
+def tick_of(stream: Stream) -> Fraction:
+    """The unit of a stream's timestamps, in seconds."""
+    return stream.time_base or Fraction(1, 90_000)
+
+
+def _packets(container: InputContainer) -> Iterator[av.Packet]:
+    try:
+        for packet in container.demux():
+            if packet.size:
+                yield packet
+            elif packet.pts is None and packet.dts is None:
+                return  # PyAV marks the end with blank packets.
+    except MemoryError:
+        raise
+    except av.FFmpegError as error:
+        raise RejectedError(f"the file is damaged and cannot be read to its end ({error.strerror})") from error
+
+
+def _spliced(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    """Close the jumps where recordings were joined, by one offset for all streams so that they stay in sync."""
+    offset_s = 0.0
+    expected_s: dict[int, float] = {}
+    for packet in packets:
+        if packet.dts is not None:
+            tick_s = float(packet.time_base)
+            if packet.stream.type in ("video", "audio"):
+                time_s = packet.dts * tick_s + offset_s
+                jump_s = time_s - expected_s.get(packet.stream_index, time_s)
+                if not -_LONGEST_STEP_BACK_S < jump_s < _LONGEST_GAP_S:
+                    offset_s -= jump_s
+                expected_s[packet.stream_index] = (packet.dts + (packet.duration or 0)) * tick_s + offset_s
+            shift(packet, round(offset_s / tick_s))
+        yield packet
+
+
+def shift(packet: av.Packet, ticks: int) -> None:
+    """Move a packet later by so many of its own ticks."""
+    if packet.pts is not None:
+        packet.pts += ticks
+    if packet.dts is not None:
+        packet.dts += ticks

@@ -1,0 +1,80 @@
+"""The facts about a source's main picture that the other stages need."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+FULL_RANGE = 2
+
+
+@dataclass(frozen=True)
+class Colour:
+    """Colour tags, by the numbers that ITU-T H.273 and FFmpeg share."""
+
+    range: int
+    matrix: int
+    primaries: int
+    transfer: int
+    mastering_display: str | None = None
+    """HDR10's display primaries and luminance, as x264 and x265 spell them."""
+    light_level: str | None = None
+    """HDR10's MaxCLL and MaxFALL, likewise."""
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    """Describes the frames that `Source.frames` delivers, and the file that they come from."""
+
+    width: int
+    height: int
+    pixel_aspect: Fraction
+    pixel_format: str
+    bit_depth: int
+    chroma_location: str
+    """`left`, `center` or `topleft`; see `chroma_offset`."""
+    colour: Colour
+    display_matrix: tuple[int, ...] | None
+    codec: str
+    size_bytes: int
+    bit_rate: float
+    """Of the main picture alone, in bits a second."""
+    frame_rate: Fraction
+    """The usual rate. Each frame has its own time."""
+    frame_count: int
+    """An estimate, from the packets."""
+    duration_s: float
+    unwarpable: str | None
+    """Why a flat warp would ruin this video, if it would."""
+
+    @property
+    def aspect(self) -> float:
+        """Width over height as displayed, before any turn."""
+        return float(self.width * self.pixel_aspect / self.height)
+
+    @property
+    def full_range(self) -> bool:
+        return self.colour.range == FULL_RANGE
+
+    @property
+    def chroma_offset(self) -> tuple[float, float]:
+        """Where the first chroma sample sits (x, y), in luma pixels from the centre of the first luma sample."""
+        x = 0.5 if self.chroma_location == "center" and "444" not in self.pixel_format else 0.0
+        y = 0.5 if self.chroma_location != "topleft" and "420" in self.pixel_format else 0.0
+        return x, y
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether a player swaps left and right, which it does before it turns the picture."""
+        a, b, _, c, d, *_ = self.display_matrix or (1, 0, 0, 0, 1)
+        return a * d < b * c
+
+    @property
+    def quarter_turns(self) -> int:
+        """How many quarter turns anticlockwise a player gives the picture, from 0 to 3."""
+        _, _, _, c, d, *_ = self.display_matrix or (1, 0, 0, 0, 1)
+        return round(np.arctan2(c, d) / (np.pi / 2)) % 4
+
+    def upright(self, picture: np.ndarray) -> np.ndarray:
+        """A view of a stored picture (rows, columns, ...), mirrored and turned as a player shows it."""
+        return np.rot90(picture[:, ::-1] if self.mirrored else picture, self.quarter_turns)

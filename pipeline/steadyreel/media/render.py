@@ -1,0 +1,58 @@
+"""Encodes new frames into an MP4 that has everything else of the source."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.video.frame import PictureType
+
+from steadyreel.media.encoder import add_encoder
+from steadyreel.media.frame import Frame
+from steadyreel.media.output import Output, Written
+from steadyreel.media.settings import EncodeSettings
+from steadyreel.media.source import Source
+from steadyreel.media.timing import fine_tick
+from steadyreel.media.tracks import plan_tracks
+
+
+class Renderer:
+    """Takes an output's frames in order. `blank` may be called from any thread, and `write` from one at a time."""
+
+    def __init__(self, source: Source, output: Output, settings: EncodeSettings, threads: int) -> None:
+        self._info, self._output = source.info, output
+        self._tick = fine_tick(source.tick)
+        self._stream = add_encoder(output.container, source.info, self._tick, settings, threads)
+        output.start(self._stream)
+        self.written = Written(output.path, output.plan, self._stream.codec_context.name)
+        """The output, which is complete once the `with` block has ended."""
+
+    def blank(self, frame: Frame) -> Frame:
+        """A frame with the same time, whose planes are the caller's to fill."""
+        info = self._info
+        picture = av.VideoFrame(info.width, info.height, info.pixel_format)
+        picture.color_range, picture.colorspace = info.colour.range, info.colour.matrix
+        return Frame(picture, frame.time_s, frame.duration_s)
+
+    def write(self, frame: Frame) -> None:
+        """Encode a filled blank, or one of the source's own frames."""
+        picture, per_second = frame.picture, self._tick.denominator
+        picture.time_base = self._tick
+        picture.pts = round(frame.time_s * per_second)
+        picture.duration = max(1, round(frame.duration_s * per_second))
+        picture.pict_type = PictureType.NONE  # The encoder would copy a decoded frame's type.
+        self._encode(picture)
+
+    def _encode(self, picture: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(picture):
+            self._output.write(packet)
+
+
+@contextmanager
+def render(source: Source, destination: Path, settings: EncodeSettings, threads: int = 1) -> Iterator[Renderer]:
+    """Write an MP4 from the frames given to the renderer. If the block raises, no file is left."""
+    plan = plan_tracks(source.others, settings.keep_location, into_mp4=True)
+    with Output(source, destination, "mp4", plan, settings.keep_location) as output:
+        renderer = Renderer(source, output, settings, threads)
+        yield renderer
+        renderer._encode(None)

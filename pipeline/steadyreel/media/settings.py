@@ -1,0 +1,58 @@
+"""How outputs are encoded, and how large an input may be."""
+
+from dataclasses import dataclass, fields
+from typing import Literal, get_args
+
+from steadyreel.errors import UsageError
+
+Codec = Literal["auto", "h264", "hevc"]
+Chroma = Literal["420", "source"]
+Hardware = Literal["auto", "off"]
+Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow"]
+
+
+@dataclass(frozen=True)
+class EncodeSettings:
+    """How an output is written."""
+
+    crf: float = 20
+    """Quality, from 0 to 51. Lower is better and larger."""
+    encoder_preset: Preset = "veryfast"
+    """Slower presets give smaller files."""
+    codec: Codec = "auto"
+    """`auto` is H.264 for 8-bit sources and HEVC for deeper ones."""
+    chroma: Chroma = "420"
+    """`source` keeps 4:2:2 and 4:4:4, which few phones play."""
+    max_growth: float = 2.0
+    """The bit rate is capped at this many times the source's, allowing for the codec. `inf` lifts the cap."""
+    hardware_codecs: Hardware = "auto"
+    """`auto` uses NVENC and NVDEC where a trial of them succeeds."""
+    keep_location: bool = False
+    """Keep location tags and GPS tracks, which are otherwise removed."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.crf <= 51:
+            raise UsageError(f"crf must be from 0 to 51, not {self.crf}")
+        if not self.max_growth > 0:
+            raise UsageError(f"max_growth must be above 0, not {self.max_growth}")
+        for field in fields(self):
+            choices, value = get_args(field.type), getattr(self, field.name)
+            if choices and value not in choices:
+                raise UsageError(f"{field.name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Inputs past any of these are rejected before they are decoded."""
+
+    max_megapixels: float = 100
+    """Of one frame. 8K has 33."""
+    max_hours: float = 24
+    """By the frames' own timestamps, whatever the header declares."""
+    max_gigabytes: float = 500
+    """Of the file."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not value > 0:
+                raise UsageError(f"{name} must be above 0, not {value}")

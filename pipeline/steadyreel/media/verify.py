@@ -1,0 +1,57 @@
+"""Reopens an output and checks it against its source, before anyone sees it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadyreel.errors import RejectedError, SteadyreelError
+from steadyreel.media.demux import open_input
+from steadyreel.media.output import Written
+from steadyreel.media.settings import Limits
+from steadyreel.media.source import Source, open_source
+from steadyreel.media.survey import Extent, survey
+
+_NO_LIMITS = Limits(np.inf, np.inf, np.inf)
+_FRAME_TOLERANCE_S = 0.0011
+_AUDIO_TOLERANCE_S = 0.3  # Encoders pad both ends, by up to 1024 samples at 8 kHz.
+
+
+class VerificationError(SteadyreelError):
+    """An output does not match its source, and must not be published."""
+
+
+def verify(source: Source, written: Written, times_s: Sequence[float] | np.ndarray) -> None:
+    """Check that the output has a frame at each of the source's times, and the tracks that were meant for it."""
+    try:
+        with open_input(written.path, decoders=()) as container:
+            extents = survey(container, _NO_LIMITS)
+            kinds = [stream.type for stream in container.streams]
+        shown_s = np.sort(extents[0].stamps) * extents[0].tick_s
+        if written.encoder is None and _difference(shown_s, np.asarray(times_s)):
+            # In a copy, not every packet need be a frame, so only decoding can tell.
+            copy = open_source(written.path, _NO_LIMITS)
+            shown_s = np.array([frame.time_s + copy.origin_s for frame in copy.frames()])
+    except RejectedError as error:
+        raise VerificationError(f"the output cannot be read back: {error}") from error
+    if difference := _difference(shown_s, np.asarray(times_s)):
+        raise VerificationError(difference)
+    _check_tracks(source, written, kinds, extents, delay_s=shown_s[0] - times_s[0])
+
+
+def _difference(shown_s: np.ndarray, times_s: np.ndarray) -> str | None:
+    if len(shown_s) != len(times_s):
+        return f"the output has {len(shown_s)} frames, and the source {len(times_s)}"
+    errors_s = np.abs((shown_s - shown_s[0]) - (times_s - times_s[0]))
+    if errors_s.max() > _FRAME_TOLERANCE_S:
+        return f"frame {errors_s.argmax()} of the output is {errors_s.max() * 1000:.1f} ms from its time in the source"
+    return None
+
+
+def _check_tracks(source: Source, written: Written, kinds: list[str], extents: list[Extent], delay_s: float) -> None:
+    expected = ["video", *(track.kind for track in written.tracks.kept)]
+    if kinds[: len(expected)] != expected:
+        raise VerificationError(f"the output has the tracks {kinds}, and should have {expected}")
+    for track, extent in zip(written.tracks.kept, extents[1:], strict=False):
+        end_s = extent.end_s - delay_s + source.origin_s
+        if track.kind == "audio" and abs(end_s - track.end_s) > _AUDIO_TOLERANCE_S:
+            raise VerificationError(f"{track} ends at {end_s:.2f} s in the output, and {track.end_s:.2f} in the source")
