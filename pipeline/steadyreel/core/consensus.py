@@ -17,10 +17,10 @@ Complexes = NDArray[np.complexfloating]
 Flags = NDArray[np.bool_]
 
 DIAGONAL = 1000
-FEWEST_POINTS = 6
+_FEWEST_POINTS = 6
 _AMPLE_POINTS = 24
 _PRECISION = 0.03  # no track is better than this
-_DRAWS = np.random.default_rng(0).random((2, 10))  # the same pairs of points for every frame, so results repeat
+_DRAWS = np.random.default_rng(0).random((2, 16))  # the same pairs of points for every frame, so results repeat
 
 
 @dataclass(frozen=True)
@@ -72,21 +72,7 @@ def agree(places: Complexes, vectors: Complexes, rounds: int = 4) -> Consensus:
 
 def support(vectors: Complexes) -> Floats:
     """From 0 for a frame with too few points to measure, to 1 for one with ample."""
-    return _ramp(np.isfinite(vectors).sum(axis=1), FEWEST_POINTS - 1, _AMPLE_POINTS)
-
-
-def rivalry(places: Complexes, vectors: Complexes, consensus: Consensus) -> Floats:
-    """From 0 to 1 for each frame: how plainly a second layer moves as one right across the picture.
-
-    Then an overlay, a reflection or a fence lies over the scene, and nothing in the tracks says which is which.
-    A moving subject is no rival, since it keeps to one part of the picture.
-    """
-    apart = consensus.misses > np.maximum(1.0, 3 * consensus.scatter)
-    second = agree(places, np.where(apart, vectors, np.nan), rounds=2)
-    rivals = second.misses < 0.15 * consensus.misses
-    present = np.isfinite(vectors)
-    share = (rivals.sum(axis=1) - 2) / np.maximum(present.sum(axis=1), 1)  # any two points agree
-    return _ramp(share, 0.03, 0.08) * _ramp(_spread(places, rivals) / (_spread(places, present) + 1), 0.45, 0.7)
+    return np.interp(np.isfinite(vectors).sum(axis=1), [_FEWEST_POINTS - 1, _AMPLE_POINTS], [0, 1])
 
 
 def smoothed(
@@ -118,18 +104,6 @@ def _best_pair(places: Complexes, vectors: Complexes, present: Flags) -> tuple[C
     twists = (second - first) * (there - here).conj() / (np.abs(there - here) ** 2 + 100)
     shifts = first - twists * here
     misses = np.abs(vectors[:, None] - shifts[..., None] - twists[..., None] * places[:, None])
-    votes = present * (np.abs(places) + 50)  # subjects are framed in the middle
-    best = (np.log(misses + 5 * _PRECISION) @ votes[..., None]).argmin(axis=1)
+    votes = present * (np.abs(places) ** 2 + 100**2)  # subjects are framed in the middle
+    best = (np.log(misses + 15 * _PRECISION) @ votes[..., None]).argmin(axis=1)
     return np.take_along_axis(shifts, best, 1), np.take_along_axis(twists, best, 1)
-
-
-def _spread(places: Complexes, chosen: Flags) -> Floats:
-    """The area that the chosen places cover, as the product of their two principal deviations."""
-    weights = chosen / np.maximum(chosen.sum(axis=1, keepdims=True), 1).astype(np.float32)
-    arms = places - (weights * places).sum(axis=1, keepdims=True)
-    total, skew = (weights * np.abs(arms) ** 2).sum(axis=1), np.abs((weights * arms**2).sum(axis=1))
-    return np.sqrt(np.maximum(total**2 - skew**2, 0)) / 2
-
-
-def _ramp(values: np.ndarray, low: float, high: float) -> Floats:
-    return np.clip((values - low) / (high - low), 0, 1)

@@ -10,7 +10,6 @@ from steadyreel.core.consensus import (
     agree,
     moves_of,
     quantile,
-    rivalry,
     smoothed,
     support,
     to_pixels,
@@ -46,9 +45,8 @@ def motion_of(steps: Sequence[Step], aspect: float) -> Motion:
     vertices = lattice.ravel()
     flow = (consensus.at(vertices) + (_terms(vertices) @ fit)[..., 0]).reshape(-1, *lattice.shape)
     flow += smoothed(places, residuals, trust(misses, 5 * scatter), lattice, _REACH, _MESH_PRIOR)
-    enough = support(moves)
-    flow[enough == 0] = 0
-    confidence = enough * (1 - 0.75 * rivalry(places, moves, consensus))
+    confidence = support(moves)
+    flow[confidence == 0] = 0
     return Motion(to_units(flow, aspect), confidence, np.array([step.cut for step in steps]))
 
 

@@ -32,11 +32,13 @@ class Step:
     start: Floats  # (slots, 2); NaN where the slot is empty
     end: Floats  # (slots, 2); NaN where the point was lost, too
     cut: bool
+    before: Pixels | None = None  # the two frames, as tracked
+    after: Pixels | None = None
 
     def then(self, following: Self) -> Self:
         """This step and the next as one."""
         end = np.where(following.start == self.end, following.end, np.nan)
-        return type(self)(self.start, end, self.cut or following.cut)
+        return type(self)(self.start, end, self.cut or following.cut, self.before, following.after)
 
 
 class Tracker:
@@ -65,9 +67,11 @@ class Tracker:
             cut = _count(end) < 0.3 * _count(start) and is_cut(self._frame, frame)
             if cut:
                 end[:] = np.nan
+        start_units, end_units = ((points + 0.5) * (2 / self._size) - 1 for points in (start, end))
+        step = Step(start_units, end_units, cut, self._frame, frame)
         self._frame, self._detail, self._points = frame, detail, end
         self._frames_since_seeding += 1
-        return Step((start + 0.5) * (2 / self._size) - 1, (end + 0.5) * (2 / self._size) - 1, cut)
+        return step
 
     def _followed(self, start: Floats, before: Pixels, after: Pixels, shift: Floats | float = 0.0) -> Floats:
         end = np.full_like(start, np.nan)
@@ -82,7 +86,8 @@ class Tracker:
     def _reseeded(self, frame: Pixels, detail: Pixels) -> Floats:
         """The points, thinned to one in each cell, and with the best corner of every empty cell added."""
         half = cv2.pyrDown(detail)
-        strength = _corner_strength(half, frame)
+        strength, interior = np.zeros(half.shape, np.float32), half_interior(frame)
+        strength[interior] = cv2.cornerMinEigenVal(half, 5)[interior]
         points = self._points.copy()
         slots = np.flatnonzero(np.isfinite(points[:, 0]))
         x, y = (points[slots] / 2).astype(int).T
@@ -143,17 +148,17 @@ def follow(before: Pixels, after: Pixels, points: Floats, guesses: Floats, level
     return found, np.where(status.ravel(), mismatch.ravel(), np.inf)
 
 
-def _corner_strength(half: Pixels, frame: Pixels) -> Floats:
-    """How well each pixel of the halved detail can be tracked: not at all near the frame's edge or its black bars."""
-    strength = cv2.cornerMinEigenVal(half, 5)
+def half_interior(frame: Pixels) -> tuple[slice, ...]:
+    """The rows and columns of a halved frame that are clear of its edges and its black bars."""
     lit = frame[::2, ::2] > _BLACK
     margin = _WINDOW // 4 + 1
-    for lines, lit_lines in ((strength, lit.any(axis=1)), (strength.T, lit.any(axis=0))):
-        first, last = lit_lines.argmax(), lit_lines[::-1].argmax()
-        if abs(first - last) > margin:  # bars come in pairs; this is a dark sky or wall
+    spans = []
+    for lines in (lit.any(axis=1), lit.any(axis=0)):
+        first, last = lines.argmax(), lines[::-1].argmax()
+        if abs(first - last) > margin or len(lines) - first - last < 4 * margin:  # a dark scene: bars come in pairs
             first = last = 0
-        lines[: first + margin] = lines[len(lines) - last - margin :] = 0
-    return strength
+        spans.append(slice(first + margin, len(lines) - last - margin))
+    return tuple(spans)
 
 
 def _local_contrast(half: Pixels) -> Floats:

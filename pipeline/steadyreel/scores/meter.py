@@ -41,7 +41,7 @@ class Meter:
             step = self._tracker.step(thumbnail)
             cut = step.cut
             if self._keep_motion:
-                self._untaken.append(step)
+                self._untaken.append(replace(step, before=None, after=None))
             self._unscored = self._unscored.then(step) if self._unscored else step
             if due:
                 self._tally.add(self._unscored, time_s)

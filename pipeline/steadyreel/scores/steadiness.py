@@ -4,21 +4,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from steadyreel.core.consensus import DIAGONAL, agree, moves_of, quantile, rivalry, smoothed, support, to_pixels, trust
+from steadyreel.core.consensus import DIAGONAL, agree, moves_of, quantile, smoothed, support, to_pixels, trust
 from steadyreel.core.mesh import Floats
+from steadyreel.core.tracked_motion import motion_of
 from steadyreel.core.tracking import Step
+from steadyreel.scores.layers import doubt
 from steadyreel.scores.path_scores import FEWEST_FRAMES, mv_mse, stability
 from steadyreel.scores.settings import ScoreSettings
 from steadyreel.scores.viewing import FPS, ViewingExperience
 
-SURE = 0.6
+SURE = 0.7
 _LEAST_CONFIDENCE = 0.2
-_MOST_RIVALRY = 0.4
+_MOST_DOUBT = 0.4
+_DOUBT_EVERY = 7
 _LONGEST_INTERVAL_S = 1.5  # a frame held for longer is a pause, not motion
 _BATCH = 64
 _FLOW_REACH = 28.0  # about half the distance between tracked points
 _FRAME = np.dtype(
-    [(name, np.float32) for name in ("interval_s", "shake", "wobble", "support", "rivalry", "turn")]
+    [(name, np.float32) for name in ("interval_s", "shake", "wobble", "support", "turn")]
     + [("time_s", np.float64), ("shift", np.complex64), ("cut", np.bool_), ("testable", np.bool_)]
 )
 _TRACKED = ("shake", "wobble", "ve", "stability", "stability_translation", "stability_rotation", "mv_mse")
@@ -59,6 +62,7 @@ class Tally:
         self._steps: list[Step] = []  # the first is already counted, and gives the second its acceleration
         self._times_s: list[float] = []  # from the frame before that first step
         self._frames = [np.empty(0, _FRAME)]
+        self._doubts: list[float] = []
 
     def add(self, step: Step, time_s: float) -> None:
         if not self._steps:
@@ -75,8 +79,9 @@ class Tally:
         testable, measured = frames[frames["testable"]], frames[frames["support"] > 0]
         if not len(testable):
             return _unmeasured(count, 0.0, "no shot lasts three frames")
-        confidence = float(np.mean(testable["support"] * (1 - testable["rivalry"])))
-        if len(measured) and measured["rivalry"].mean() > _MOST_RIVALRY:
+        doubted = float(np.mean(self._doubts or [0]))
+        confidence = float(testable["support"].mean()) * (1 - doubted)
+        if doubted > _MOST_DOUBT:
             return _unmeasured(count, confidence, "two layers move differently across the picture, as with a watermark")
         if confidence < _LEAST_CONFIDENCE:
             return _unmeasured(count, confidence, "too little detail could be tracked")
@@ -121,12 +126,13 @@ class Tally:
         shared = agree(places, accelerations)
         frames["shake"] = np.abs(shared.at(self._grid)).mean(axis=1)
         frames["wobble"] = quantile(shared.misses, 0.5)[:, 0]
-        frames["support"], frames["rivalry"] = support(accelerations), rivalry(places, accelerations, shared)
+        frames["support"] = support(accelerations)
 
         camera, known = agree(places, moves, rounds=3), support(moves) > 0
         frames["shift"] = np.where(known, camera.shift[:, 0], np.nan)
         frames["turn"] = np.where(known, np.angle(1 + camera.twist[:, 0]), np.nan)
         self._frames.append(frames)
+        self._check([steps[frame + 1] for frame in np.flatnonzero(known)[::_DOUBT_EVERY]])
 
         # The viewer follows moving subjects too, so only a point far off all the others is doubted.
         weights = trust(camera.misses, 30 * camera.scatter + 10)
@@ -137,6 +143,11 @@ class Tally:
                 self._viewing.add(flow, interval_s)
             else:
                 self._viewing.end_stretch()
+
+    def _check(self, steps: list[Step]) -> None:
+        for step, flow in zip(steps, motion_of(steps, self._aspect).flow if steps else [], strict=True):
+            if step.before is not None and step.after is not None:
+                self._doubts.append(doubt(step.before, step.after, flow))
 
 
 def _evened(intervals_s: Floats) -> Floats:

@@ -27,7 +27,7 @@ _ARROW_TYPES: dict[Any, pa.DataType] = {
     float | None: pa.float64(),
     datetime: pa.timestamp("us", tz="UTC"),
     list[str]: pa.list_(pa.string()),
-    list[float | None] | None: pa.list_(pa.float32()),
+    list[float | None] | None: pa.list_(pa.float64()),
     dict[str, str]: pa.map_(pa.string(), pa.string()),
 }
 SCHEMA = pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in fields(Row)])

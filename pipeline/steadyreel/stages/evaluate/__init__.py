@@ -1,0 +1,1 @@
+"""Scores for anyone's videos."""
