@@ -21,7 +21,7 @@ def doubling(inputs: int, outputs: int) -> nn.Sequential:
 
 
 def per_channel_norm(channels: int) -> nn.Module:
-    """Instance normalisation: what pix2pix's batch normalisation is at batch size 1, with no frame affecting another."""
+    """Instance normalisation, which is what pix2pix has at batch size 1. No frame affects another."""
     return nn.GroupNorm(channels, channels)
 
 

@@ -51,7 +51,7 @@ def usable_segments(shards: Shards, needs: Needs, workers: int = 1) -> list[Segm
 
 
 class BatchStream:
-    def __init__(self, shards: Shards, needs: Needs, seed: int, share: Share = Share()) -> None:  # noqa: B008
+    def __init__(self, shards: Shards, needs: Needs, seed: int, share: Share = Share()) -> None:
         self.segments = usable_segments(shards, needs, share.workers)[share.rank :: share.workers]
         self._shards, self._needs, self._seed = shards, needs, (seed, share.rank)
         self._lanes: list[tuple[Segment, pa.Table] | None] = [None] * min(_LANES, len(self.segments))

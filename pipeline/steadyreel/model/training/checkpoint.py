@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from steadyreel.errors import SteadyreelError, UsageError
+from steadyreel.errors import UsageError
 from steadyreel.model.recipe import Recipe
 from steadyreel.model.tensor_file import TensorFormat
 from steadyreel.model.training.settings import TrainingPlan
@@ -31,8 +31,6 @@ def identity_of(plan: TrainingPlan, shards_fingerprint: str) -> dict[str, Any]:
 
 def save_checkpoint(path: Path, recipe: Recipe, position: Position, identity: dict[str, Any]) -> None:
     tensors = {f"networks/{key}": tensor for key, tensor in recipe.state_dict().items()}
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
-        raise SteadyreelError(f"training diverged before step {position.steps}; the last good checkpoint is kept")
     for name, learner in recipe.learners.items():
         tensors |= {f"learners/{name}/{key}": tensor for key, tensor in learner.state().items()}
     _FORMAT.write(path, tensors, {"position": asdict(position), "identity": identity})

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import distributed
 
+from steadyreel.errors import SteadyreelError
 from steadyreel.model.catalog import class_of
 from steadyreel.model.data.shards import Shards
 from steadyreel.model.data.stream import BatchStream, Share
@@ -62,6 +63,7 @@ class Trainer:
         def save(when_due: bool = True) -> None:
             nonlocal saved_s
             if not when_due or time.monotonic() - saved_s >= self._plan.loop.checkpoint_every_s:
+                self._stop_if_diverged()
                 save_checkpoint(self._folder / CHECKPOINT_NAME, self.recipe, self.position, self._identity)
                 save_generator(self.recipe.generator, self._folder / WEIGHTS_NAME)
                 journal.flush()
@@ -97,7 +99,15 @@ class Trainer:
         losses = journal.write_losses(step, {name: learner.rate for name, learner in self.recipe.learners.items()})
         if not validating:
             return Progress(step, losses)
+        self._stop_if_diverged()
         journal.write_strip(lesson, step)
         scores = validate(self.recipe.generator, self._shards, min(plan.loop.validation_frames, plan.steps))
         journal.write("validation", scores, step)
         return Progress(step, losses, scores)
+
+    def _stop_if_diverged(self) -> None:
+        if not all(parameter.isfinite().all() for parameter in self.recipe.parameters()):
+            raise SteadyreelError(
+                f"training diverged by step {self.position.steps}: try a lower --learning-rate. "
+                "The last checkpoint and weights are from before that"
+            )

@@ -1,0 +1,1 @@
+"""Turns video pairs into tables of small frames, and splits them into training and validation."""

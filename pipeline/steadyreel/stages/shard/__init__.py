@@ -1,0 +1,1 @@
+"""Packs extracted pairs into the shards that the trainer streams."""

@@ -1,0 +1,1 @@
+"""Trains a generator from shards, on Ray Train or in this process."""
