@@ -27,7 +27,7 @@ class Flaws:
         return cls(
             defocus_px=sometimes(rng, 0.15, 0.7, 3.5),
             exposure=sometimes(rng, 0.35, 0.2, 1.0),
-            ghost=sometimes(rng, 0.08, 0.2, 0.43),
+            ghost=sometimes(rng, 0.1, 0.2, 0.43),
             ghost_lag=int(rng.integers(1, 4)),
             gain=log_uniform(rng, 0.08, 0.6) if rng.random() < 0.2 else rng.uniform(0.7, 1.2),
             flicker=sometimes(rng, 0.15, 0.05, 0.55),

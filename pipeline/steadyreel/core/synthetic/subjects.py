@@ -29,9 +29,9 @@ class Subject:
 
 
 def random_subjects(rng: np.random.Generator, aspect: float, frames: int, fps: float) -> list[Subject]:
-    """One to four subjects, which together cover less than half of the frame."""
+    """One to four subjects, which together cover up to about half of the frame."""
     count = int(rng.choice([1, 1, 1, 2, 4]))
-    cover = rng.uniform(0.08, 0.5) / count
+    cover = rng.triangular(0.05, 0.45, 0.55) / count
     return [_subject(rng, aspect, cover, frames, fps) for _ in range(count)]
 
 
@@ -48,7 +48,7 @@ def _subject(rng: np.random.Generator, aspect: float, cover: float, frames: int,
         colours = scenery(rng, _SPRITE_PX, _SPRITE_PX)
     stretch = log_uniform(rng, 0.55, 1.5)
     half_size = np.sqrt(cover) * np.array([stretch, 1 / stretch])
-    centre = rng.uniform([-0.6, -0.3], [0.6, 0.7]) * half_sides(aspect)
+    centre = rng.uniform([-0.5, -0.2], [0.5, 0.6]) * half_sides(aspect)
     roaming = shake(rng, frames, fps * rng.uniform(1, 6), "hand", log_uniform(rng, 0.02, 0.3)) * [1, 0.5, 0.3, 0.5]
     jolted = rng.choice([0.0, rng.uniform(0, 1), 1.0, rng.uniform(1, 1.6)], p=[0.3, 0.15, 0.4, 0.15])
     return Subject(np.dstack([colours, alpha]), half_size * half_sides(aspect), roaming + np.r_[centre, 0, 0], jolted)

@@ -17,6 +17,8 @@ from steadyreel.core.synthetic.scenery import scenery
 from steadyreel.core.synthetic.subjects import Subject, random_subjects
 from steadyreel.core.warp import warp_planes
 
+_MOST_TRAVEL = 0.25  # more parallax than this would fold a flat backdrop
+
 
 @dataclass(frozen=True)
 class Take:
@@ -49,7 +51,8 @@ class Take:
         intended = intended_path(rng, frames, fps) * (not held)
         intended -= intended.mean(axis=0)
         jolts = shake(rng, frames, fps, carrier, shake_size or log_uniform(rng, 0.003, 0.11))
-        travel = 0.5 * intended
+        journey = intended_path(rng, frames, fps) * [1, 0.3, 0, 4] * (not held)
+        travel = _MOST_TRAVEL * np.tanh((journey - journey.mean(axis=0)) / _MOST_TRAVEL)
         sway = travel + shake(rng, frames, fps, carrier, log_uniform(rng, 0.002, 0.02))
         lens = Lens.random(rng, width / height)
         backdrop_sides = np.array(backdrops[0].shape[1::-1])

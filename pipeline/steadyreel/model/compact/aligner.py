@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.compact.basis import ALL_MODES, GLOBAL_MODES, Basis
-from steadyreel.model.compact.encoder import Pyramid
-from steadyreel.model.compact.evidence import CELLS, Comparison
+from steadyreel.model.compact.encoder import Encoder, Pyramid
+from steadyreel.model.compact.evidence import CELLS
 from steadyreel.model.compact.transformer import Belief, Transformer
 
 _CHAIN = ((16, 4), (32, 8), (64, GLOBAL_MODES), (64, GLOBAL_MODES), (128, GLOBAL_MODES), (128, ALL_MODES))  # side, modes
@@ -31,11 +31,12 @@ class Aligner(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.channels = channels
+        self.encoder = Encoder()
         self.transformers = nn.ModuleList(Transformer(side, modes, channels) for side, modes in _CHAIN)
         self.review = nn.Sequential(nn.Linear(len(_CHAIN) * (channels + 1), 32), nn.ReLU(), nn.Linear(32, 2))
 
     def forward(self, before: Pyramid, incoming: Pyramid, older: Pyramid, basis: Basis) -> Alignment:
-        comparisons = {side: Comparison(before[side], incoming[side], older[side]) for side in before}
+        comparisons = self.encoder.compare(before, incoming, older)
         shift = _likeliest_shift_px(before[_SEARCH_SIDE], incoming[_SEARCH_SIDE])
         belief = Belief(shift, basis.mesh(shift), shift.new_zeros(len(shift), self.channels, CELLS, CELLS))
         beliefs, summaries = [], []

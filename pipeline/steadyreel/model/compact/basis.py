@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from steadyreel.core.mesh import LATTICE, MESH_SIDE, half_sides, motion_modes
-from steadyreel.model.compact.evidence import CELLS, upsampler
+from steadyreel.model.compact.comparison import upsampler
+from steadyreel.model.compact.evidence import CELLS
 
 GLOBAL_MODES = 12
 _BUMP_SIDE = 5

@@ -4,6 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from steadyreel.core.thumbnail import SQUARE_SIDE
+from steadyreel.model.compact.comparison import Comparison
+
 CHANNELS = {128: 4, 64: 4, 32: 8, 16: 8}  # by the side of the map
 _KERNEL = 6
 
@@ -23,7 +26,7 @@ class Encoder(nn.Module):
         picture = squares.float()
         spread, mean = torch.std_mean(picture[..., ::4, ::4], dim=(2, 3), keepdim=True)
         picture = (picture - mean).div_(spread + 0.5)
-        pyramid, textures = {}, list[Tensor]()
+        pyramid, textures = {SQUARE_SIDE: picture}, list[Tensor]()
         for side, filters in zip(CHANNELS, self.filters, strict=True):
             if textures:
                 picture = functional.avg_pool2d(picture, 2)
@@ -33,6 +36,18 @@ class Encoder(nn.Module):
             pyramid[side] = filters(padded.contiguous(memory_format=torch.channels_last)).contiguous()
             textures = [pyramid[side].abs()]
         return pyramid
+
+    def compare(self, before: Pyramid, incoming: Pyramid, older: Pyramid) -> dict[int, Comparison]:
+        """The frames' features level by level, by the side of the maps."""
+        history = {side: (before[side], incoming[side], older[side]) for side in CHANNELS}
+        finest, *coarser = CHANNELS
+        return {
+            finest: Comparison(before[SQUARE_SIDE], incoming[SQUARE_SIDE], history[finest], self._finest_filters),
+            **{side: Comparison(before[side], incoming[side], history[side]) for side in coarser},
+        }
+
+    def _finest_filters(self, differences: Tensor) -> Tensor:
+        return functional.conv2d(differences, self.filters[0].weight, stride=2, padding=_KERNEL // 2 - 1).contiguous()
 
 
 def _edge_filters(inputs: int, outputs: int) -> nn.Conv2d:

@@ -10,7 +10,7 @@ from steadyreel.core.motion import Motion
 from steadyreel.core.path.online import OnlinePath
 from steadyreel.model.compact.aligner import Aligner, Alignment
 from steadyreel.model.compact.basis import Basis
-from steadyreel.model.compact.encoder import Encoder, Pyramid
+from steadyreel.model.compact.encoder import Pyramid
 from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
 from steadyreel.model.compact.settings import CompactSettings
 from steadyreel.model.compact.steering import Steering
@@ -27,7 +27,6 @@ class CompactGenerator(Generator):
     def __init__(self, settings: CompactSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.encoder = Encoder()
         self.aligner = Aligner(settings.hidden_channels)
         self.steering = Steering(settings.steering_units)
 
@@ -47,7 +46,7 @@ class CompactFollower:
     @torch.inference_mode()
     def measure(self, squares: Pixels, times_s: Floats) -> Motion:
         count, starting = len(squares), not self._history
-        incoming = self._generator.encoder(torch.from_numpy(squares).to(self._device)[:, None])
+        incoming = self._generator.aligner.encoder(torch.from_numpy(squares).to(self._device)[:, None])
         if starting:
             self._history = {side: maps[:1].expand(HISTORY_FRAMES, -1, -1, -1) for side, maps in incoming.items()}
         known = {side: torch.cat([self._history[side], maps]) for side, maps in incoming.items()}

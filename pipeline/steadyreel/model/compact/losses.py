@@ -8,7 +8,8 @@ from torch.nn import functional
 from steadyreel.core.synthetic.camera import intended_path, random_carrier, shake
 from steadyreel.core.synthetic.chance import log_uniform
 from steadyreel.model.compact.aligner import Alignment
-from steadyreel.model.compact.evidence import CELLS, upsampler
+from steadyreel.model.compact.comparison import upsampler
+from steadyreel.model.compact.evidence import CELLS
 from steadyreel.model.compact.steering import Steering
 
 _ROUGH_PASS_WEIGHT = 0.25
@@ -24,12 +25,15 @@ def alignment_losses(alignment: Alignment, true_flow_px: Tensor) -> dict[str, Te
     errors_px, agreements = [], []
     for belief in alignment.beliefs:
         assert belief.cell_flow is not None and belief.agreement is not None
-        errors_px.append(_length(spread @ belief.flow[:count] @ spread.T - true_at_cells).mean(dim=(1, 2)))
+        miss_px = spread @ belief.flow[:count] @ spread.T - true_at_cells
+        # An error that a whole region shares shows as shake, so it counts a second time.
+        shared_px = functional.avg_pool2d(miss_px, CELLS // 2)
+        errors_px.append((_length(miss_px).mean(dim=(1, 2)) + _length(shared_px).mean(dim=(1, 2))) / 2)
         cell_error_px = _length(belief.cell_flow[:count] - true_at_cells)
         agrees = 1 / (1 + (cell_error_px / (0.25 + errors_px[-1].detach().median())) ** 2)
         agreements.append(functional.binary_cross_entropy_with_logits(belief.agreement[:count], agrees))
     # The root keeps hopeless pairs from drowning out the last tenth of a pixel on good ones.
-    costs = (torch.stack(errors_px) + 0.02).sqrt().mean(dim=1)
+    costs = (torch.stack(errors_px) + 0.01).sqrt().mean(dim=1)
     same_shot = (torch.arange(len(alignment.same_shot), device=true_flow_px.device) < count).float()
     return {
         "flow": costs[-1] + _ROUGH_PASS_WEIGHT * costs[:-1].sum(),

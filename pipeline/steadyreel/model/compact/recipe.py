@@ -31,9 +31,9 @@ class CompactRecipe(Recipe):
         rate = training.learning_rate
         # Filters start out nearly right and are small; logarithms of scales have far to go.
         scales = [each for name, each in generator.aligner.named_parameters() if ".log_" in name]
-        networks = [each for name, each in generator.aligner.named_parameters() if ".log_" not in name]
+        networks = [each for name, each in generator.aligner.named_parameters() if ".log_" not in name and "encoder" not in name]
         measuring = [
-            {"params": list(generator.encoder.parameters()), "lr": rate / 4},
+            {"params": list(generator.aligner.encoder.parameters()), "lr": rate / 4},
             {"params": scales, "lr": rate * 4},
             {"params": networks, "lr": rate},
         ]
@@ -46,9 +46,9 @@ class CompactRecipe(Recipe):
     def learn(self, batch: Batch, step: int) -> Iterator[Lesson]:
         pixels, true_flow_px, aspect = _augmented(batch)
         runs, device = len(pixels), pixels.device
-        features = self.generator.encoder(pixels[:, 1:].transpose(0, 1).flatten(0, 1))
+        features = self.generator.aligner.encoder(pixels[:, 1:].transpose(0, 1).flatten(0, 1))
         with torch.no_grad():
-            older = self.generator.encoder(pixels[:, 0])
+            older = self.generator.aligner.encoder(pixels[:, 0])
         # Two pairs from each run, then one whose frames are from different videos.
         alignment = self.generator.aligner(
             {side: maps[: 2 * runs + 1] for side, maps in features.items()},

@@ -8,9 +8,11 @@ from torch.nn import functional
 
 from steadyreel.core.mesh import LATTICE, pixel_centres
 from steadyreel.model.compact.basis import GLOBAL_MODES, Basis
-from steadyreel.model.compact.evidence import CELLS, CLUES, PIXELS_PER_UNIT, Comparison, Evidence, Pooling, upsampler
+from steadyreel.model.compact.comparison import Comparison, upsampler
+from steadyreel.model.compact.evidence import CELLS, CLUES, PIXELS_PER_UNIT, Evidence, Pooling
 
-_DESCRIPTION = CLUES + 9
+_DESCRIPTION = CLUES + 8
+_POLLS, _VOTER_STRIDE = 3, 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Transformer(nn.Module):
         self.pooling = Pooling()
         self.look = nn.Conv2d(_DESCRIPTION + channels, channels, 3, padding=1)
         self.survey = nn.Linear(2 * channels, channels + 1)
+        self.standing = nn.Conv2d(channels + 2, _POLLS, 1)
+        self.heed = nn.Conv2d(_POLLS, channels, 1)
         self.look_around = nn.Conv2d(channels, channels, 3, padding=2, dilation=2)
         self.decide = nn.Conv2d(channels, 4, 1)
         stiffness = torch.tensor([-9.0] * 2 + [-7.0, -6.0] + [-4.0] * 8 + [-1.0])
@@ -53,6 +57,7 @@ class Transformer(nn.Module):
 
         seen = torch.cat([self._describe(evidence, at_cells), belief.hidden], dim=1)
         hidden = functional.relu(self.look(seen.contiguous(memory_format=torch.channels_last)))
+        hidden = hidden + self.heed(self._poll(evidence, hidden))
         overall = self.survey(torch.cat([hidden.mean(dim=(2, 3)), hidden.amax(dim=(2, 3))], dim=1))
         hidden = hidden + functional.leaky_relu(self.look_around(hidden) + overall[:, 1:, None, None], 0.1)
         trust, boldness, tolerance, agreement = self.decide(hidden).unbind(1)
@@ -75,20 +80,26 @@ class Transformer(nn.Module):
         offset = evidence.offset * (self.side / 48)
         lengths = torch.stack([offset, at_cells, at_cells + evidence.offset], dim=1).square().sum(dim=2)
         room = 1 - (self.centres + at_cells / PIXELS_PER_UNIT).abs().amax(dim=1, keepdim=True)
-        # How much of the picture moves as this cell does: the scenery is usually the largest such part.
-        points = offset.flatten(2)
-        voters = points[..., ::5]
-        gaps = (points[:, 0, :, None] - voters[:, 0, None]).square_().add_((points[:, 1, :, None] - voters[:, 1, None]).square_())
-        support = gaps.add_(0.1).reciprocal_().mean(dim=2).view(-1, 1, CELLS, CELLS) / 3
         parts = (
             evidence.clues,
             offset / (0.5 + offset.abs()),
             (lengths + 1e-3).log() / 4,
             (8 * room).clamp(-1, 1),
-            support,
             self.centres.abs().expand_as(offset),
         )
         return torch.cat(parts, dim=1)
+
+    def _poll(self, evidence: Evidence, hidden: Tensor) -> Tensor:
+        """How much of the picture moves as each cell does, under a few learned ways of choosing who has a vote."""
+        with torch.no_grad():
+            points = evidence.offset.flatten(2) * (self.side / 24)
+            voters = points[..., ::_VOTER_STRIDE]
+            gaps = torch.baddbmm(points.square().sum(dim=1, keepdim=True), voters.mT, points, alpha=-2)
+            likeness = gaps.add_(voters.square().sum(dim=1)[..., None]).clamp_(min=0).add_(1).reciprocal_()
+        places = self.centres.abs().expand(len(hidden), -1, -1, -1)
+        votes = (2 * self.standing(torch.cat([hidden, places], dim=1))).flatten(2)[..., ::_VOTER_STRIDE].softmax(dim=2)
+        support = votes @ likeness
+        return 3 * (support / support.amax(dim=2, keepdim=True) - 0.7).view(-1, _POLLS, CELLS, CELLS)
 
     def _fit(
         self,

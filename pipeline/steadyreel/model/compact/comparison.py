@@ -1,0 +1,56 @@
+"""One level of two frames' features, made ready for the transformers that compare them."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from steadyreel.core.mesh import bilinear_weights, pixel_centres
+
+
+class Comparison:
+    """The maps (n, channels, side, side) of the frame before, the incoming frame and an older frame.
+
+    With `filters`, which halve a map, the first two are pictures, and are filtered only once they are aligned. That
+    keeps fine detail, which would alias in a map that is filtered first and then shifted. `history` holds all three
+    frames' features either way.
+    """
+
+    def __init__(
+        self,
+        before: Tensor,
+        incoming: Tensor,
+        history: tuple[Tensor, Tensor, Tensor],
+        filters: Callable[[Tensor], Tensor] = lambda maps: maps,
+    ) -> None:
+        self._before, self._incoming, self._filters = before, incoming, filters
+        self.source_side = before.shape[-1]
+        # Twice the slope: halving it is left until the maps are small.
+        self.slope_x = filters(functional.pad(before[..., 2:] - before[..., :-2], (1, 1)))
+        self.slope_y = filters(functional.pad(before[..., 2:, :] - before[..., :-2, :], (0, 0, 1, 1)))
+        self.xx, self.yy = dot(self.slope_x, self.slope_x), dot(self.slope_y, self.slope_y)
+        self.xy = dot(self.slope_x, self.slope_y)
+        with torch.no_grad():
+            self.sharpness = self.xx + self.yy
+            recent, lasting = history[1] - history[0], history[2] - history[0]
+            self.change = recent.square_().addcmul_(lasting, lasting).sum(dim=1)  # low on what is fixed to the screen
+
+    def miss(self, sample_at: Tensor) -> Tensor:
+        """How the incoming frame, read at a mesh (n, 2, 9, 9) of unit coordinates, differs from the one before."""
+        spread = upsampler(self.source_side, sample_at.device)
+        grid = (spread @ (sample_at @ spread.T)).permute(0, 2, 3, 1)
+        aligned = functional.grid_sample(self._incoming, grid, padding_mode="border", align_corners=False)
+        return self._filters(aligned.sub_(self._before))
+
+
+def dot(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).sum(dim=1)
+
+
+@lru_cache
+def upsampler(side: int, device: torch.device) -> Tensor:
+    """The matrix (side, 9) that spreads one side of a mesh over a map."""
+    with torch.inference_mode(False):
+        return torch.from_numpy(bilinear_weights(pixel_centres(side))).to(device)

@@ -1,0 +1,1 @@
+"""Makes pairs of steady and shaky videos whose true motion is known."""
