@@ -1,10 +1,11 @@
 """Which job is next, which is tried again, and when to give up on the whole run.
 
 Failures in a row may mean a few bad files that lie side by side, or a fault that hits everything. To tell them apart,
-the next jobs are drawn at random, with growing pauses that let a short outage pass. Only if those fail too does the
-run stop.
+the next jobs are drawn at random, with growing pauses that let a short outage pass. Only if those fail too, and
+all that were under way, does the run stop.
 """
 
+import math
 import random
 import time
 from collections import Counter, deque
@@ -69,6 +70,7 @@ class Backlog:
     def take(self, shunned_node: str | None = None) -> Ticket | None:
         """The next job that is due, but none that has just failed on `shunned_node`."""
         now = self._clock()
+        self._stop_if_hopeless()
         if now < self._streak.paused_until:
             return None
         due = [t for t in self._retries if t.not_before <= now and (not shunned_node or t.failed_on != shunned_node)]
@@ -113,17 +115,20 @@ class Backlog:
         # Jobs that were already under way when the streak began may all have died in one accident.
         if len(ticket.faults) == 1 and not ticket.is_suspect and ticket.taken_at >= self._streak.began_at:
             self._lengthen_streak(fault)
+        self._stop_if_hopeless()
 
     def _lengthen_streak(self, fault: Fault) -> None:
         streak = self._streak
         streak.causes.append(fault.cause)
         streak.began_at = streak.began_at or self._clock()
-        if not self._fresh:
-            return
-        if len(streak.causes) >= FAILURES_TO_STOP:
+        if self._fresh and len(streak.causes) >= FAILURES_TO_STOP:
+            streak.paused_until = math.inf
+        elif self._fresh and (doubts := len(streak.causes) - _FAILURES_TO_DOUBT) > 0:
+            streak.paused_until = self._clock() + _FIRST_PAUSE_S * 2**doubts
+
+    def _stop_if_hopeless(self) -> None:
+        if self._streak.paused_until == math.inf and not self._taken:
             for ticket in self._retries:
                 self._listener(Failed(ticket.job, ticket.faults[-1], len(ticket.faults), is_to_blame=False))
-            cause = Counter(streak.causes).most_common(1)[0][0]
-            raise StoppedError(f"{len(streak.causes)} files in a row failed: {cause}")
-        if (doubts := len(streak.causes) - _FAILURES_TO_DOUBT) > 0:
-            streak.paused_until = self._clock() + _FIRST_PAUSE_S * 2**doubts
+            causes = Counter(self._streak.causes)
+            raise StoppedError(f"{causes.total()} files in a row failed: {causes.most_common(1)[0][0]}")

@@ -2,23 +2,27 @@
 
 import logging
 import os
-import signal
 import tempfile
-import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import ray
+from ray._private.node import Node
 
 from steadyreel.errors import SteadyreelError
 from steadyreel.runtime.scratch import Scratch
+from steadyreel.runtime.signals import keeping_sigterm_handler
+from steadyreel.runtime.sizing import usable_cores
 
 _PRIVATE_ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: listen on loopback only, on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+_LONGEST_START_S = 30
 _OBJECT_STORE_BYTES = 256 << 20  # videos travel as files, so the store holds next to nothing
 _LONGEST_SOCKET_FOLDER = 16  # Ray's socket paths add 90 bytes to it, and may have 107
 
@@ -35,34 +39,57 @@ def ray_cluster(address: str | None = None, *, worker_logs: bool = False, **reso
         yield False
         return
     address = address or os.environ.get("RAY_ADDRESS") or "local"
+    is_private = address == "local"
+    options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": worker_logs}
     with ExitStack() as cleanup:
-        options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": worker_logs}
-        if address == "local":
+        if is_private:
             temporary = tempfile.gettempdir()
             scratch = Scratch(temporary if len(temporary) <= _LONGEST_SOCKET_FOLDER else "/tmp")
-            options |= {"_temp_dir": str(cleanup.enter_context(closing(scratch)).path)}
-            options |= {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES, **resources}
-            cleanup.enter_context(_confined(worker_logs))
+            options |= _private_options(cleanup.enter_context(closing(scratch)).path) | resources
         cleanup.callback(ray.shutdown)
         try:
-            with _keeping_sigterm_handler():
+            with keeping_sigterm_handler(), _lean_and_confined(worker_logs) if is_private else nullcontext():
                 ray.init(address, **options)
         except (ConnectionError, ray.exceptions.AuthenticationError) as error:
             raise SteadyreelError(f"cannot join the Ray cluster at {address}: {error}") from error
-        yield address == "local"
+        yield is_private
+
+
+def _private_options(folder: Path) -> dict[str, Any]:
+    cores = usable_cores()
+    return {
+        "_temp_dir": str(folder),
+        "_system_config": {"enable_metrics_collection": False},
+        "include_dashboard": False,
+        "object_store_memory": _OBJECT_STORE_BYTES,
+        "num_cpus": cores if cores != os.cpu_count() else None,
+    }
 
 
 @contextmanager
-def _confined(worker_logs: bool) -> Iterator[None]:
-    # Ray's API server asks the cloud metadata addresses which cloud it is on, even with statistics and the dashboard
-    # off. ray.init has no switch for it, nor for two more processes that one machine has no use for. Leaving them out
-    # needs no change to HOME or to any AWS setting, so workers keep the user's credentials.
-    unwanted = ["start_api_server", "start_monitor", *([] if worker_logs else ["start_log_monitor"])]
-    with (
-        mock.patch.multiple("ray._private.node.Node", **dict.fromkeys(unwanted, mock.DEFAULT)),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        _environment(_PRIVATE_ENVIRONMENT),
-    ):
+def _lean_and_confined(worker_logs: bool) -> Iterator[None]:
+    """Changes what `ray.init` starts, where it has no option for that."""
+    start_ray_processes = Node.start_ray_processes
+
+    def start_and_await(node: Node) -> None:
+        start_ray_processes(node)
+        deadline = time.monotonic() + _LONGEST_START_S
+        while not node.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(0.02)  # Ray itself looks once a second
+
+    with ExitStack() as changes:
+        # The API server asks the cloud metadata addresses which cloud it is on, even with statistics and the dashboard
+        # off. Leaving it out needs no change to HOME or to any AWS setting, so workers keep the user's credentials.
+        changes.enter_context(mock.patch.object(Node, "start_api_server"))
+        changes.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+        changes.enter_context(_environment(_PRIVATE_ENVIRONMENT))
+        # The rest saves time: no autoscaler, and a node agent without its web server and its polling.
+        changes.enter_context(mock.patch.object(Node, "start_monitor"))
+        changes.enter_context(mock.patch.object(Node, "start_ray_processes", start_and_await))
+        changes.enter_context(mock.patch("ray._private.utils.get_dashboard_dependency_error", ImportError))
+        if not worker_logs:
+            changes.enter_context(mock.patch.object(Node, "start_log_monitor"))
+            changes.enter_context(mock.patch("ray._private.worker.listen_error_messages"))
         yield
 
 
@@ -76,13 +103,3 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
         for name in variables:
             os.environ.pop(name, None)
         os.environ.update(before)
-
-
-@contextmanager
-def _keeping_sigterm_handler() -> Iterator[None]:
-    handler = signal.getsignal(signal.SIGTERM)
-    try:
-        yield
-    finally:
-        if callable(handler) and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)

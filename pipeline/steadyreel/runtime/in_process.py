@@ -1,14 +1,12 @@
 """Works through a backlog in this process, one job at a time and without Ray."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 
 from steadyreel.runtime.backlog import Backlog, Ticket
 from steadyreel.runtime.events import Fault, Listener, Pulse
-from steadyreel.runtime.sizing import Demand
+from steadyreel.runtime.sizing import Demand, this_machine
 from steadyreel.runtime.work import Handler, Progress, Resources
 
 _PULSE_S = 0.2
@@ -17,7 +15,7 @@ _PULSE_S = 0.2
 def run_in_process(
     make_handler: Callable[[Resources], Handler], backlog: Backlog, demand: Demand, listener: Listener
 ) -> None:
-    resources = _this_machine(demand)
+    resources = this_machine(demand)
     while backlog.unfinished:
         with closing(make_handler(resources)) as handler:
             _work_until_a_fault(handler, backlog, listener)
@@ -47,14 +45,3 @@ def _pulsing(ticket: Ticket, listener: Listener) -> Progress:
             listener(Pulse(workers=1, shares=[(ticket.job, share)]))
 
     return progress
-
-
-def _this_machine(demand: Demand) -> Resources:
-    has_gpu = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    on_gpu = demand.device == "cuda" or (demand.device == "auto" and has_gpu)
-    return Resources("cuda" if on_gpu else "cpu", demand.threads or usable_cores())
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

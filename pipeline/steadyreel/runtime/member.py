@@ -48,13 +48,21 @@ class _Held:
 
 
 class Member:
-    def __init__(self, pickled_factory: bytes, share: Share, backlog: Backlog, stall_seconds: float) -> None:
+    def __init__(
+        self,
+        pickled_factory: bytes,
+        share: Share,
+        backlog: Backlog,
+        stall_seconds: float,
+        on_start: Callable[[Fault | None], None],
+    ) -> None:
+        """`on_start` is told once the actor has loaded, or why it could not."""
         self.state = State.PLACING
         self.node: str | None = None
-        self.start_fault: Fault | None = None
         self.calls: dict[ray.ObjectRef, Callable[[Any], None]] = {}
         """The calls under way, each with what takes its answer."""
         self._backlog = backlog
+        self._on_start = on_start
         self._stall_seconds = stall_seconds
         self._steps: list[_Held | None] = [None, None, None]
         self._loading_since = 0.0
@@ -119,6 +127,7 @@ class Member:
             self._lose(fault)
         else:
             self.state = State.SERVING
+            self._on_start(None)
 
     def _pulsed(self, pulse: dict[int, tuple[int, float]]) -> None:
         self._awaits_pulse = False
@@ -152,7 +161,7 @@ class Member:
 
     def _lose(self, fault: Fault, suspects: list[_Held] | None = None) -> None:
         if self.state in (State.PLACING, State.LOADING):
-            self.start_fault = fault
+            self._on_start(fault)
         self.kill()
         likeliest_first = [held for step in (_WORK, _DELIVER, _FETCH) if (held := self._steps[step])]
         self._steps = [None, None, None]

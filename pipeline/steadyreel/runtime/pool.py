@@ -12,7 +12,7 @@ import ray
 
 from steadyreel.errors import UsageError
 from steadyreel.runtime.backlog import Backlog, StoppedError
-from steadyreel.runtime.events import Listener, Pulse
+from steadyreel.runtime.events import Fault, Listener, Pulse
 from steadyreel.runtime.member import Member, State
 from steadyreel.runtime.sizing import Demand, Node, choose_share
 from steadyreel.runtime.work import Handler, Resources
@@ -44,9 +44,9 @@ class Pool:
         self._may_grow = may_grow
         self._prefetch = prefetch
         self._nodes = _living_nodes()
-        self._share = choose_share(demand, self._nodes, backlog.unfinished)
+        self._share = choose_share(demand, self._nodes, backlog.unfinished, may_grow)
         self._members: list[Member] = []
-        self._failed_starts = 0
+        self._failed_starts: list[Fault] = []
         self._hire_after = 0.0
         self._staffed_at = time.monotonic()
 
@@ -56,7 +56,7 @@ class Pool:
         next_pulse_at = 0.0
         try:
             while self._backlog.unfinished:
-                self._bury()
+                self._stop_if_none_can_start()
                 self._hand_out()
                 self._resize()
                 self._receive()
@@ -69,17 +69,19 @@ class Pool:
     def _in_state(self, *states: State) -> list[Member]:
         return [member for member in self._members if member.state in states]
 
-    def _bury(self) -> None:
-        for member in self._in_state(State.GONE):
-            self._members.remove(member)
-            if not (fault := member.start_fault):
-                continue
-            self._failed_starts += 1
-            self._hire_after = time.monotonic() + min(0.1 * 2 ** min(self._failed_starts, 10), 60)
-            is_hopeless = fault.is_usage or self._failed_starts >= _FAILED_STARTS_TO_STOP
-            if is_hopeless and not self._in_state(State.SERVING, State.DRAINING):
-                if fault.is_usage:
-                    raise UsageError(fault.cause)
+    def _note_start(self, fault: Fault | None) -> None:
+        if fault is None:
+            self._failed_starts.clear()
+            return
+        self._failed_starts.append(fault)
+        self._hire_after = time.monotonic() + min(0.1 * 2 ** min(len(self._failed_starts), 10), 60)
+
+    def _stop_if_none_can_start(self) -> None:
+        if self._failed_starts and not self._in_state(State.LOADING, State.SERVING, State.DRAINING):
+            fault = self._failed_starts[-1]
+            if fault.is_usage:
+                raise UsageError(fault.cause)
+            if len(self._failed_starts) >= _FAILED_STARTS_TO_STOP:
                 raise StoppedError(f"no worker can start: {fault.cause}")
 
     def _hand_out(self) -> None:
@@ -98,14 +100,16 @@ class Pool:
         wanted = min(self._backlog.unfinished, self._demand.workers or self._backlog.unfinished)
         wanted = min(wanted, max(2 * room, room + 2) if self._may_grow else room)
         self._dismiss([member for member in self._in_state(State.DRAINING) if member.is_idle])
-        surplus = len(self._members) - len(self._in_state(State.GONE)) - wanted
+        self._members = [member for member in self._members if member.state is not State.GONE]
+        surplus = len(self._members) - wanted
         if surplus > 0:
             self._dismiss(self._in_state(State.PLACING)[::-1][:surplus])
         if surplus > 0 and not self._backlog.waiting:  # lets the autoscaler take nodes away during the last long videos
             self._dismiss([member for member in self._in_state(State.SERVING) if member.is_idle][: surplus - 1])
         if time.monotonic() >= self._hire_after:
             for _ in range(-surplus):
-                self._members.append(Member(self._pickled_factory, self._share, self._backlog, self._stall_seconds))
+                hired = Member(self._pickled_factory, self._share, self._backlog, self._stall_seconds, self._note_start)
+                self._members.append(hired)
 
     def _receive(self) -> None:
         callers = {call: member for member in self._members for call in member.calls}
@@ -131,7 +135,7 @@ class Pool:
         nodes = _living_nodes()
         if nodes != self._nodes:
             self._nodes = nodes
-            share = choose_share(self._demand, nodes, self._backlog.unfinished or 1)
+            share = choose_share(self._demand, nodes, self._backlog.unfinished or 1, may_grow=True)
             if share != self._share:
                 self._share = share
                 self._dismiss(self._in_state(State.PLACING))

@@ -1,8 +1,11 @@
 """How a cluster's cores, memory and GPUs are divided among workers."""
 
 import math
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from steadyreel.runtime.work import Resources
@@ -46,8 +49,12 @@ class Share:
         return sum(int(min(has / need for has, need in zip(node, needs, strict=True) if need) + 1e-6) for node in nodes)
 
 
-def choose_share(demand: Demand, nodes: Sequence[Node], jobs: int) -> Share:
-    """One worker for each GPU, or else each core. Where jobs or memory allow fewer, each gets more cores."""
+def choose_share(demand: Demand, nodes: Sequence[Node], jobs: int, may_grow: bool = False) -> Share:
+    """One worker for each GPU, or else each core. Where jobs or memory allow fewer, each gets more cores.
+
+    A number of workers that the nodes cannot hold is squeezed in, unless more nodes may come.
+    """
+    must_fit = demand.workers and not may_grow
     on_gpu = demand.device == "cuda" or (demand.device == "auto" and any(node.gpus for node in nodes))
     gpus = _round_down(1 / demand.workers_per_gpu) if on_gpu else 0
     usable = [node for node in nodes if node.cores and (node.gpus or not on_gpu)]
@@ -57,7 +64,7 @@ def choose_share(demand: Demand, nodes: Sequence[Node], jobs: int) -> Share:
     wanted = min(jobs, demand.workers or jobs)
     per_node = math.ceil(wanted / len(usable))
     memory = min(demand.memory_bytes, max(node.memory_bytes for node in usable))
-    if demand.workers:  # the user's number wins over the estimate of memory
+    if must_fit:
         memory = min(memory, min(node.memory_bytes for node in usable) / per_node)
     if demand.threads:
         return Share(min(demand.threads, max(node.cores for node in usable)), gpus, int(memory))
@@ -66,12 +73,28 @@ def choose_share(demand: Demand, nodes: Sequence[Node], jobs: int) -> Share:
         limits = [per_node, node.memory_bytes // memory if memory else per_node]
         if on_gpu:
             limits.append(node.gpus * demand.workers_per_gpu)
-        elif not demand.workers:
+        elif not must_fit:
             limits.append(node.cores)
         return node.cores / max(1, min(limits))
 
     cores = min(_MOST_USEFUL_THREADS, *map(cores_each, usable))
     return Share(int(cores) or _round_down(cores), gpus, int(memory))
+
+
+def this_machine(demand: Demand) -> Resources:
+    """The share of a worker that runs alone, without Ray."""
+    has_gpu = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    on_gpu = demand.device == "cuda" or (demand.device == "auto" and has_gpu)
+    return Resources("cuda" if on_gpu else "cpu", demand.threads or min(usable_cores(), _MOST_USEFUL_THREADS))
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no container, or a quota of "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, max(1, quota // period))
+    return cores
 
 
 def _round_down(fraction: float) -> float:

@@ -11,7 +11,6 @@ from typing import IO
 
 from steadyreel.store.entry import Entry
 
-PARTIAL_SUFFIX = ".partial"
 _COPY_CHUNK_BYTES = 8 << 20
 
 
@@ -61,10 +60,10 @@ def open_for_reading(path: str) -> IO[bytes]:
 
 
 def write_bytes(path: str, content: bytes) -> None:
-    _write_whole(Path(path), io.BytesIO(content), lambda: None)
+    _write_whole(Path(path), io.BytesIO(content), lambda: None, Path(path).parent)
 
 
-def publish(path: str, finished: Path, progress: Callable[[], None]) -> None:
+def publish(path: str, finished: Path, progress: Callable[[], None], staging: str) -> None:
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     with finished.open("rb") as content:
@@ -74,7 +73,7 @@ def publish(path: str, finished: Path, progress: Callable[[], None]) -> None:
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-            _write_whole(target, content, progress)
+            _write_whole(target, content, progress, Path(staging))
             finished.unlink()
 
 
@@ -82,9 +81,9 @@ def remove(path: str) -> None:
     Path(path).unlink(missing_ok=True)
 
 
-def _write_whole(target: Path, content: IO[bytes], progress: Callable[[], None]) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+def _write_whole(target: Path, content: IO[bytes], progress: Callable[[], None], staging: Path) -> None:
+    staging.mkdir(parents=True, exist_ok=True)
+    partial = staging / f".{uuid.uuid4().hex}.partial"
     try:
         with partial.open("wb") as file:
             while chunk := content.read(_COPY_CHUNK_BYTES):

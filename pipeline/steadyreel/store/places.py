@@ -96,9 +96,17 @@ class Place:
         """Create or replace this file in one step, with any folders that it needs."""
         self._backend.write_bytes(self.url, content)
 
-    def publish(self, finished: Path, progress: Callable[[], None] = lambda: None) -> None:
-        """Move a finished local file here in one step, with any folders that it needs. `finished` is used up."""
-        self._backend.publish(self.url, finished, progress)
+    def publish(
+        self, finished: Path, progress: Callable[[], None] = lambda: None, staging: "Place | None" = None
+    ) -> None:
+        """Move a finished local file here in one step, with any folders that it needs. `finished` is used up.
+
+        From another disk it is first copied to a hidden name, in `staging` or else beside this place.
+        """
+        if self.is_local:
+            local.publish(self.url, finished, progress, (staging or self.parent).url)
+        else:
+            s3.upload(self.url, finished, progress)
 
     def remove(self) -> None:
         """Delete this file, if it is there."""

@@ -9,16 +9,15 @@ from steadyreel.store.credentials import redacted
 from steadyreel.store.entry import Entry
 
 SCHEME = "s3://"
-_UPLOAD_PART_BYTES = 16 << 20
-_UPLOAD_PARTS_AT_ONCE = 4
+_PARTS = {"chunksize": 16 << 20, "max_concurrency": 4}  # bounds the memory that a transfer takes
 
 
 def filesystem() -> Any:
     """This process's s3fs.S3FileSystem."""
-    import s3fs
+    from steadyreel.store.s3_filesystem import LiteralS3FileSystem
 
     # Cached listings never expire, and exists() would answer from them.
-    return s3fs.S3FileSystem(use_listings_cache=False)
+    return LiteralS3FileSystem(use_listings_cache=False)
 
 
 def split(url: str) -> tuple[str, str]:
@@ -90,7 +89,7 @@ def download(url: str, folder: Path, progress: Callable[[], None]) -> Path:
         name = name[-60:]
     folder.mkdir(parents=True, exist_ok=True)
     with _asking_about(url) as s3:
-        s3.get_file(url, str(folder / name), callback=_callback(progress))
+        s3.get_file(url, str(folder / name), callback=_callback(progress), **_PARTS)
     return folder / name
 
 
@@ -99,15 +98,9 @@ def write_bytes(url: str, content: bytes) -> None:
         s3.pipe_file(url, content)
 
 
-def publish(url: str, finished: Path, progress: Callable[[], None]) -> None:
+def upload(url: str, finished: Path, progress: Callable[[], None]) -> None:
     with _asking_about(url) as s3:
-        s3.put_file(
-            str(finished),
-            url,
-            callback=_callback(progress),
-            chunksize=_UPLOAD_PART_BYTES,
-            max_concurrency=_UPLOAD_PARTS_AT_ONCE,
-        )
+        s3.put_file(str(finished), url, callback=_callback(progress), **_PARTS)
     finished.unlink()
 
 

@@ -1,12 +1,10 @@
 """Runs a stage over a corpus: plan, work, record, sum up."""
 
-import signal
 import sys
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from steadyreel.errors import SteadyreelError, UsageError
@@ -14,6 +12,7 @@ from steadyreel.runtime.backlog import Backlog, Ticket
 from steadyreel.runtime.in_process import run_in_process
 from steadyreel.runtime.progress import open_display, printable
 from steadyreel.runtime.scratch import sweep
+from steadyreel.runtime.signals import exiting_on_sigterm
 from steadyreel.runtime.sizing import Demand
 from steadyreel.stages.corpus import layout
 from steadyreel.stages.corpus.contract import FAILED, REJECTED, Corpus, Stage
@@ -26,6 +25,9 @@ from steadyreel.stages.corpus.tally import Tally
 from steadyreel.store.credentials import redacted
 from steadyreel.store.ledger import Ledger
 from steadyreel.store.places import Place
+
+_ABANDONED_AFTER_S = 3600
+_RAY_JOB_FOLDER = "/runtime_resources/working_dir_files/"
 
 
 def run_corpus(stage: Stage, corpus: Corpus, output: str | Place, settings: CorpusSettings) -> Summary:
@@ -44,7 +46,8 @@ def run_corpus(stage: Stage, corpus: Corpus, output: str | Place, settings: Corp
 
     _save(summary, stage, output)  # proves that OUTPUT can be written, and a killed run stays `running`
     try:
-        with _exiting_on_sigterm():
+        with exiting_on_sigterm():
+            _remove_abandoned_copies(output / layout.STAGING_FOLDER)
             if summary.planned:
                 _carry_out(plan, stage, corpus, output, settings, ledger, summary)
         has_failed = summary.counts[FAILED] or (corpus.is_one_file and summary.counts[REJECTED])
@@ -115,10 +118,19 @@ def _work(
         sweep(settings.scratch)
 
 
+def _remove_abandoned_copies(staging: Place) -> None:
+    """A worker that is killed while it copies an output to a local OUTPUT leaves the copy behind."""
+    for entry in staging.list() if staging.is_local else ():
+        if time.time() - entry.modified > _ABANDONED_AFTER_S:
+            Place(entry.url).remove()
+
+
 def _check_output(output: Place) -> None:
     if output.is_local:
         if output.stat():
             raise UsageError(f"OUTPUT is a folder for the results, but {output} is a file")
+        if _RAY_JOB_FOLDER in output.url:
+            raise UsageError("Ray deletes a job's working folder: give OUTPUT as an absolute path or an s3:// URL")
     elif not (bucket := Place("/".join(output.url.split("/")[:3]))).is_folder():
         raise UsageError(f"the bucket {bucket} does not exist")
 
@@ -143,16 +155,3 @@ def _clash_in_words(job: Job) -> str:
 def _print(settings: CorpusSettings, *lines: str) -> None:
     if not settings.quiet:
         print("\n".join(map(printable, lines)), flush=True)
-
-
-@contextmanager
-def _exiting_on_sigterm() -> Iterator[None]:
-    """SIGTERM unwinds the stack as Ctrl-C does, so that finished work is recorded."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL if before is None else before)

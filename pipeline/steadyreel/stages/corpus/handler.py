@@ -13,6 +13,7 @@ from typing import Any
 from steadyreel.errors import RejectedError, SteadyreelError
 from steadyreel.runtime.scratch import Scratch
 from steadyreel.stages.corpus.contract import REJECTED, Item, Outcome, Progress, Resources, Task, Worker
+from steadyreel.stages.corpus.layout import STAGING_FOLDER
 from steadyreel.stages.corpus.plan import Job, version_of
 from steadyreel.store.places import Entry, Place
 
@@ -88,6 +89,8 @@ class CorpusHandler:
             passage.outcome = self._worker(task)
             for name in passage.outcome.files:
                 self._check_name(name)
+                if item.source and Place(source).name_within(self._output / name) == "":
+                    raise RejectedError("its output would replace it: choose another OUTPUT")
         except RejectedError as error:
             passage.outcome = Outcome(REJECTED, str(error))
         passage.seconds += time.monotonic() - began
@@ -104,7 +107,7 @@ class CorpusHandler:
         columns: dict[str, Any] = {"bytes_in": passage.item.source.size} if passage.item.source else {}
         for name, path in reversed(list(outcome.files.items())):
             columns["bytes_out"] = path.stat().st_size
-            (self._output / name).publish(path, progress)
+            (self._output / name).publish(path, progress, self._output / STAGING_FOLDER)
         if outcome.files and passage.job.earlier:
             for superseded in set(passage.job.earlier.outputs) - set(outcome.files):
                 self._check_name(superseded)

@@ -7,6 +7,7 @@ from steadyreel.store.places import Place
 
 LEDGER_FOLDER = "ledger"
 RUNS_FOLDER = "runs"
+STAGING_FOLDER = ".staging"
 
 
 def ledger_folder(output: Place, stage: Stage) -> Place:
