@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 Pixels = NDArray[np.uint8]
+Region = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the width and height
 
 MESH_SIDE = 9
 _TICKS = np.linspace(-1, 1, MESH_SIDE)

@@ -30,6 +30,11 @@ def spring_pilot(held_offset: Floats, measured: Floats, velocity: Floats, ticks:
     return velocity + 1.6 * rate * (measured - velocity) + rate**2 * offset / ticks
 
 
+def locked_pilot(held_offset: Floats, measured: Floats, velocity: Floats, ticks: float) -> Floats:
+    """Holds still, so that the view moves only when the frame's edge pushes it."""
+    return np.zeros_like(velocity)
+
+
 class OnlinePath:
     def __init__(self, framing: Framing, pilot: Pilot = spring_pilot) -> None:
         self._framing, self._pilot = framing, pilot

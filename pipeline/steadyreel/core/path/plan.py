@@ -5,6 +5,7 @@ flow that matters is the flow where the view lies, so they are found in turns. S
 ones in overlapping windows, which keeps time and memory linear.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -15,18 +16,19 @@ from steadyreel.core.mesh import LATTICE, Floats, half_sides, mode_fitter, motio
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.bends import steadying_bends
 from steadyreel.core.path.poses import Steps, steadiest_poses
-from steadyreel.core.path.settings import PathSettings
+from steadyreel.core.path.settings import MODES_OF_WARP, PathSettings
 from steadyreel.core.path.ticks import ticks_between
 
 _WINDOW_FRAMES, _LOOK_AHEAD_FRAMES, _CARRIED_FRAMES = 1200, 240, 2
 _GUESS_SPAN_FRAMES = 6
 _TURNS = 2
-_MODES = {"similarity": 4, "affine": 6, "perspective": 8, "mesh": 12}
 _WHOLE_BEND_S, _LOCAL_BEND_S = 0.25, 0.1
 _MOST_WHOLE_BEND, _MOST_LOCAL_BEND = 0.02, 0.008  # in half diagonals
 
 
-def plan_warps(motion: Motion, times_s: Floats, aspect: float, settings: PathSettings) -> Floats:
+def plan_warps(
+    motion: Motion, times_s: Floats, aspect: float, settings: PathSettings, progress: Callable[[], None] = lambda: None
+) -> Floats:
     """Warps (frames, 9, 9, 2) that show no border and keep to the crop limit."""
     warps = np.tile(LATTICE.astype(np.float32), (len(motion), 1, 1, 1))
     if settings.min_crop > 0.9999:
@@ -38,6 +40,7 @@ def plan_warps(motion: Motion, times_s: Floats, aspect: float, settings: PathSet
             end = min(shot_end, start + _WINDOW_FRAMES)
             window = slice(start, end)
             warps[window] = planner.plan(motion[window], times_s[window], warps[start : start + carried])
+            progress()
             if end == shot_end:
                 break
             start, carried = end - _LOOK_AHEAD_FRAMES, _CARRIED_FRAMES
@@ -56,7 +59,7 @@ class _Planner:
         self._sides = half_sides(framing.aspect)
         self._modes = motion_modes(framing.aspect).reshape(-1, LATTICE.size)
         self._pose_fitter = mode_fitter(framing.aspect, 4)
-        whole = _MODES[settings.warp]
+        whole = MODES_OF_WARP[settings.warp]
         self._rigid = self._pose_fitter.T @ self._modes[:4]
         self._whole = mode_fitter(framing.aspect, whole).T @ self._modes[:whole]
 
@@ -88,7 +91,9 @@ class _Planner:
         room = min(1, (1 - self._framing.min_crop) * self._sides.min() / (2.2 * (_MOST_WHOLE_BEND + _MOST_LOCAL_BEND)))
         bends = np.zeros((len(steps) + 1, LATTICE.size))
         for projection, span_s, limit in parts:
-            part_steps, part_given = (each.reshape(-1, LATTICE.size) @ projection * to_square for each in (steps, given))
+            part_steps, part_given = (
+                each.reshape(-1, LATTICE.size) @ projection * to_square for each in (steps, given)
+            )
             span_s = min(span_s, self._settings.smoothness)
             bends += steadying_bends(part_steps, ticks, span_s, limit * room, part_given) / to_square
         return bends.reshape(-1, *LATTICE.shape)
@@ -104,14 +109,21 @@ def _believed_flow(motion: Motion, ticks: Floats) -> tuple[Floats, Floats]:
     """Doubtful steps lean on the mean velocity around them, so that they are corrected little and never jerk."""
     confidence = np.where(motion.cut, 0, motion.confidence)[:, None, None, None]
     durations = ticks[:, None, None, None]
-    travelled, elapsed = (gaussian_filter1d(confidence * each, _GUESS_SPAN_FRAMES, axis=0) for each in (motion.flow, durations))
+    travelled, elapsed = (
+        gaussian_filter1d(confidence * each, _GUESS_SPAN_FRAMES, axis=0) for each in (motion.flow, durations)
+    )
     return confidence * motion.flow + (1 - confidence) * durations * travelled / (elapsed + 1e-3), ticks
 
 
 def _carry(rigid_flow: Floats) -> Floats:
     """The matrices (steps, 4, 4) by which the scenery's own roll and zoom turn and grow a pose that is carried along."""
     roll, growth, zero = rigid_flow[:, 2], 1 + rigid_flow[:, 3], np.zeros(len(rigid_flow))
-    rows = [[growth, -roll, zero, zero], [roll, growth, zero, zero], [zero, zero, growth, roll], [zero, zero, -roll, growth]]
+    rows = [
+        [growth, -roll, zero, zero],
+        [roll, growth, zero, zero],
+        [zero, zero, growth, roll],
+        [zero, zero, -roll, growth],
+    ]
     return np.moveaxis(np.array(rows), -1, 0)
 
 

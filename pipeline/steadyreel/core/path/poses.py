@@ -42,7 +42,9 @@ def steadiest_poses(
     """Poses (frames, 4) with which the bent views (frames, 9, 9, 2) stay in the frame. The first are `given`."""
     frames, first = len(bends), len(given)
     ticks = np.r_[steps.ticks[0], steps.ticks]
-    carried = sparse.bsr_array((steps.carry, np.arange(frames - 1), np.arange(frames)), shape=(4 * frames - 4, 4 * frames))
+    carried = sparse.bsr_array(
+        (steps.carry, np.arange(frames - 1), np.arange(frames)), shape=(4 * frames - 4, 4 * frames)
+    )
     levers = sparse.diags_array(np.tile(_LEVERS, frames - 1))
     step = _Affine(levers @ (carried - sparse.eye_array(*carried.shape, k=4)), levers @ steps.drift.ravel() * _SCALE)
     step = step.given(given.ravel() * _SCALE)
@@ -90,7 +92,9 @@ def _clearances(bends: Floats, framing: Framing) -> _Affine:
     rows.append(np.eye(4)[3])
     room.append(crop_of(framing.min_crop * LATTICE + bends) + 1 - 2 * framing.min_crop)
     spare = min(_SPARE, (1 - framing.min_crop) / 8)
-    return _Affine(sparse.kron(sparse.eye_array(len(bends)), np.array(rows)), (np.array(room).T.ravel() - spare) * _SCALE)
+    return _Affine(
+        sparse.kron(sparse.eye_array(len(bends)), np.array(rows)), (np.array(room).T.ravel() - spare) * _SCALE
+    )
 
 
 def _minimise(
@@ -103,7 +107,9 @@ def _minimise(
     prices = np.concatenate([np.full(len(term.offset) // 4, price) for term, price in norms])
     bounds = sparse.kron(sparse.eye_array(len(prices)), np.eye(5)[:, :1])
     spread = sparse.kron(sparse.eye_array(len(prices)), np.eye(5)[:, 1:])
-    vectors = _Affine(sparse.vstack([term.matrix for term, _ in norms]), np.concatenate([term.offset for term, _ in norms]))
+    vectors = _Affine(
+        sparse.vstack([term.matrix for term, _ in norms]), np.concatenate([term.offset for term, _ in norms])
+    )
     cones = vectors.through(spread)
     constraints = -sparse.block_array([[clearances.matrix, None], [cones.matrix, bounds]], format="csc")
     constraints.eliminate_zeros()

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from steadyreel.errors import UsageError
+from steadyreel.errors import UsageError, check_choices
+
+MODES_OF_WARP = {"similarity": 4, "affine": 6, "perspective": 8, "mesh": 12}  # how many of `motion_modes` each has
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class PathSettings:
     """How freely frames may be reshaped. Simpler models keep lines straighter, and leave more wobble."""
 
     def __post_init__(self) -> None:
+        check_choices(self)
         if not 0.3 <= self.min_crop <= 1:
             raise UsageError(f"--min-crop must be between 0.3 and 1, not {self.min_crop}")
         if not 0.01 <= self.smoothness <= 1000:

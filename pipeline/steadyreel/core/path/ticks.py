@@ -22,7 +22,9 @@ def ticks_between(times_s: Floats) -> Floats:
 
 def velocity_changes(ticks: Floats) -> sparse.csr_array:
     """The matrix (steps - 1, steps) from steps between frames to the change in velocity from each to the next."""
-    return sparse.diags_array([-1 / ticks[:-1], 1 / ticks[1:]], offsets=[0, 1], shape=(len(ticks) - 1, len(ticks))).tocsr()
+    return sparse.diags_array(
+        [-1 / ticks[:-1], 1 / ticks[1:]], offsets=[0, 1], shape=(len(ticks) - 1, len(ticks))
+    ).tocsr()
 
 
 def differences(count: int) -> sparse.csr_array:

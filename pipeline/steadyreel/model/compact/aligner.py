@@ -12,7 +12,14 @@ from steadyreel.model.compact.encoder import Encoder, Pyramid
 from steadyreel.model.compact.evidence import CELLS
 from steadyreel.model.compact.transformer import Belief, Transformer
 
-_CHAIN = ((16, 4), (32, 8), (64, GLOBAL_MODES), (64, GLOBAL_MODES), (128, GLOBAL_MODES), (128, ALL_MODES))  # side, modes
+_CHAIN = (
+    (16, 4),
+    (32, 8),
+    (64, GLOBAL_MODES),
+    (64, GLOBAL_MODES),
+    (128, GLOBAL_MODES),
+    (128, ALL_MODES),
+)  # side, modes
 _SEARCH_SIDE, _SEARCH_REACH = 32, 8
 
 

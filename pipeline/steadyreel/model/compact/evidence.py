@@ -57,7 +57,9 @@ class Pooling(nn.Module):
         with torch.no_grad():
             xx, xy, yy = structure.unbind(1)
             corner = xx * yy - xy * xy
-            offset = torch.stack([(yy + 0.02) * pull[:, 0] - xy * pull[:, 1], (xx + 0.02) * pull[:, 1] - xy * pull[:, 0]], 1)
+            offset = torch.stack(
+                [(yy + 0.02) * pull[:, 0] - xy * pull[:, 1], (xx + 0.02) * pull[:, 1] - xy * pull[:, 0]], 1
+            )
             offset /= (corner + 0.02)[:, None]
             texture = sharpness + TINY
             ratios = (trace, corner.abs(), weighed_error / trace, sharpness, raw_error / texture, raw_change / texture)

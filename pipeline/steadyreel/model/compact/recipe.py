@@ -31,7 +31,9 @@ class CompactRecipe(Recipe):
         rate = training.learning_rate
         # Filters start out nearly right and are small; logarithms of scales have far to go.
         scales = [each for name, each in generator.aligner.named_parameters() if ".log_" in name]
-        networks = [each for name, each in generator.aligner.named_parameters() if ".log_" not in name and "encoder" not in name]
+        networks = [
+            each for name, each in generator.aligner.named_parameters() if ".log_" not in name and "encoder" not in name
+        ]
         measuring = [
             {"params": list(generator.aligner.encoder.parameters()), "lr": rate / 4},
             {"params": scales, "lr": rate * 4},

@@ -1,8 +1,11 @@
 """Settings of the compact generator and of its training."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from steadyreel.errors import UsageError
+
+SHIPPED_WEIGHTS = Path(__file__).with_name("generator.safetensors")
 
 
 @dataclass(frozen=True)

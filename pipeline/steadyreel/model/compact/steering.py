@@ -28,6 +28,8 @@ class Steering(nn.Module):
         signed = torch.stack([offset, torch.asinh(20 * slip), torch.asinh(20 * velocity)], dim=1)
         seen = torch.cat([signed * side[:, None], signed[:, 1:2], signed[:, :1], ticks.log()[:, None]], dim=1)
         state = self.memory(seen, state)
-        damper, spring, bumper = torch.sigmoid(self.gains(torch.cat([state, seen], dim=1)) + ticks.log()[:, None]).unbind(1)
+        damper, spring, bumper = torch.sigmoid(
+            self.gains(torch.cat([state, seen], dim=1)) + ticks.log()[:, None]
+        ).unbind(1)
         outward = torch.where(slip * side > 0, slip, 0.0)
         return velocity + (damper * slip + bumper * outward + spring * offset) / (1 + damper * bumper), state

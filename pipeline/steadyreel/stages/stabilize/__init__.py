@@ -1,0 +1,1 @@
+"""Stabilizes videos: analyse, decide, render or copy, verify."""

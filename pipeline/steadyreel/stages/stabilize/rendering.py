@@ -1,0 +1,86 @@
+"""The second pass over a video: warp each frame into the encoder's own planes, and score what comes out."""
+
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from steadyreel.core.bars import NO_BARS, Bars
+from steadyreel.core.mesh import Floats
+from steadyreel.core.thumbnail import thumbnail
+from steadyreel.core.warp import Interpolation, warp_planes
+from steadyreel.media.frame import Frame
+from steadyreel.media.info import VideoInfo
+from steadyreel.media.output import Written
+from steadyreel.media.render import render
+from steadyreel.media.source import Source
+from steadyreel.scores.framing import FramingMeter, FramingScores
+from steadyreel.scores.meter import Meter
+from steadyreel.scores.steadiness import Steadiness
+from steadyreel.stages.corpus.contract import Progress
+from steadyreel.stages.stabilize.analysis import Analysis
+from steadyreel.stages.stabilize.overlap import ahead
+from steadyreel.stages.stabilize.settings import StabilizeSettings
+
+_FRAMES_AHEAD = 4
+
+
+@dataclass(frozen=True)
+class Rendering:
+    written: Written
+    scores: Steadiness
+    framing: FramingScores
+
+
+def render_stabilized(
+    source: Source, analysis: Analysis, path: Path, settings: StabilizeSettings, threads: int, progress: Progress
+) -> Rendering:
+    info, depth = source.info, _FRAMES_AHEAD * (threads > 1)
+    meter, framing = Meter(settings.scoring, info.aspect), FramingMeter(settings.scoring, analysis.aspect)
+
+    def warped_frames() -> Generator[Frame]:
+        with closing(_frames_again(source, analysis, threads)) as frames:
+            for number, (frame, warp, bars) in enumerate(zip(frames, analysis.warps, analysis.bars, strict=True)):
+                output = renderer.blank(frame)
+                _warp_frame(frame, warp, bars, output, info, settings.following.interpolation)
+                small = thumbnail(output.planes[0], info.bit_depth)
+                meter.add(small, frame.time_s)
+                if framing.wants(number):
+                    framing.add(bars.picture(thumbnail(frame.planes[0], info.bit_depth)), bars.picture(small), warp)
+                progress(number / len(analysis.warps))
+                yield output
+
+    with (
+        render(source, path, settings.encoding, threads) as renderer,
+        closing(ahead(warped_frames(), depth)) as outputs,
+    ):
+        for output in outputs:
+            renderer.write(output)
+    return Rendering(renderer.written, meter.result(), framing.result())
+
+
+def _frames_again(source: Source, analysis: Analysis, threads: int) -> Generator[Frame]:
+    """Decodes only the frames that the first pass could not keep."""
+    kept = analysis.last_frames
+    with closing(source.frames(threads)) as frames:
+        yield from islice(frames, len(analysis.warps) - len(kept))
+    while kept:
+        yield kept.popleft()
+
+
+def _warp_frame(
+    frame: Frame, warp: Floats, bars: Bars, output: Frame, info: VideoInfo, interpolation: Interpolation
+) -> None:
+    if bars != NO_BARS:
+        for plane, output_plane in zip(frame.planes, output.planes, strict=True):
+            np.copyto(output_plane, plane)
+    (luma, *chroma), (new_luma, *new_chroma) = (
+        [bars.picture(plane) for plane in each.planes] for each in (frame, output)
+    )
+    warp_planes([luma], warp, [new_luma], interpolation)
+    luma_per_chroma = np.round(np.divide(luma.shape, chroma[0].shape))[::-1]
+    offset_x, offset_y = ((np.add(info.chroma_offset, 0.5)) / luma_per_chroma - 0.5).tolist()
+    warp_planes(chroma, warp, new_chroma, interpolation, (offset_x, offset_y))

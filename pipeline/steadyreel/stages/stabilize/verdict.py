@@ -1,0 +1,39 @@
+"""Whether a video is better left as it is. Each function gives the reason if so."""
+
+import numpy as np
+
+from steadyreel.core.path.leftover import expected_shake
+from steadyreel.scores.steadiness import Steadiness
+from steadyreel.stages.stabilize.analysis import Analysis
+
+_STEADY_SHAKE = 0.3  # hard to see, and not worth a crop and a second generation of compression
+_STEADY_WORST_SECOND = 1.0  # a long calm must not hide one bad moment
+_WORTHWHILE_SHARE = 0.9
+
+
+def reason_not_to_render(analysis: Analysis, lock: bool) -> str | None:
+    """Where the scores are unsure, the measured motion decides."""
+    motion, times_s, scores = analysis.motion, analysis.times_s, analysis.scores
+    measured = expected_shake(motion, times_s, analysis.aspect)
+    if not measured.any():
+        return "steady already: no motion can be seen in it" if len(measured) else "too short to shake"
+    if lock:  # the user wants even smooth motion gone
+        return None
+    if scores.is_sure and scores.shake is not None:
+        shake, worst = scores.shake, max((each for each in scores.timeline or [] if each is not None), default=0)
+    else:
+        seconds = (times_s[1:-1] - times_s[0]).astype(int)
+        shake, worst = measured.mean(), (np.bincount(seconds, measured) / np.maximum(np.bincount(seconds), 1)).max()
+    if shake < _STEADY_SHAKE and worst < _STEADY_WORST_SECOND:
+        return f"steady already: its shake is {shake:.2f}"
+    if expected_shake(motion, times_s, analysis.aspect, analysis.warps).sum() > _WORTHWHILE_SHARE * measured.sum():
+        return "it would be no steadier within the crop limit: a lower --min-crop may help"
+    return None
+
+
+def reason_to_discard(before: Steadiness, after: Steadiness, lock: bool) -> str | None:
+    if before.shake is None or after.shake is None or not (before.is_sure and after.is_sure):
+        return None
+    if after.shake >= max(before.shake, _STEADY_SHAKE * lock):
+        return f"no steadier after correction: its shake went from {before.shake:.2f} to {after.shake:.2f}"
+    return None

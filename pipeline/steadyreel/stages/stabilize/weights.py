@@ -1,0 +1,39 @@
+"""Which weights a run uses, so that the driver and every worker mean the same ones."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from steadyreel.errors import UsageError
+from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
+from steadyreel.store.places import Place
+
+
+@dataclass(frozen=True)
+class Weights:
+    place: Place | None  # None for those that ship, which each node has in a folder of its own
+    hash: str
+
+    @classmethod
+    def find(cls, where: str | None) -> Self:
+        place = Place.of(where) if where else None
+        return cls(place, _hash_of(place or Place.of(SHIPPED_WEIGHTS)))
+
+    @contextmanager
+    def fetched(self) -> Iterator[Path]:
+        place = self.place or Place.of(SHIPPED_WEIGHTS)
+        with TemporaryDirectory() as folder:
+            path = place.fetch(Path(folder))
+            if _hash_of(Place.of(path)) != self.hash:
+                raise UsageError(f"{place} is not the weights file that this run started with")
+            yield path
+
+
+def _hash_of(place: Place) -> str:
+    if place.stat() is None:
+        raise UsageError(f"there is no weights file at {place}")
+    return hashlib.sha256(place.read_bytes()).hexdigest()[:16]
