@@ -15,6 +15,7 @@ from steadyreel.media.filters import drain, link
 _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000)
 _AAC_LAYOUTS = ("mono", "stereo", "3.0", "4.0", "5.0", "5.1", "7.1", "7.1")
 _AAC_BITS_PER_SAMPLE = 2
+_AMR_FRAME_S = Fraction(1, 50)
 
 
 class AudioConverter:
@@ -29,6 +30,7 @@ class AudioConverter:
         self.stream.codec_context.thread_count = 1
         self._graph: Graph | None = None
         self._buffer = ""
+        self._time_s = Fraction(0)
 
     def convert(self, packet: av.Packet | None) -> Iterator[av.Packet]:
         """The AAC packets that a packet of the source completes. None ends the track."""
@@ -36,11 +38,15 @@ class AudioConverter:
             frames = self._source.codec_context.decode(packet)
         except av.FFmpegError:
             frames = []
+        tick = tick_of(self._source)
         for frame in frames:
+            if frame.pts is not None:  # Only the first frame of a packet has a time.
+                self._time_s = frame.pts * tick
+            frame.time_base, frame.pts = Fraction(1, frame.sample_rate), round(self._time_s * frame.sample_rate)
+            self._time_s += Fraction(frame.samples, frame.sample_rate)
             buffer = (
                 f"abuffer=sample_rate={frame.sample_rate}:sample_fmt={frame.format.name}"
-                f":channel_layout={frame.layout.name}:time_base={tick_of(self._source).numerator}"
-                f"/{tick_of(self._source).denominator}"
+                f":channel_layout={frame.layout.name}:time_base={frame.time_base}"
             )
             if buffer != self._buffer:
                 yield from self._filter(None)
@@ -81,3 +87,13 @@ class SubtitleConverter:
             text.stream, text.time_base = self.stream, packet.time_base
             text.pts, text.dts, text.duration = packet.pts, packet.pts, packet.duration
             yield text
+
+
+def single_frames(packet: av.Packet) -> list[av.Packet]:
+    """The frames in a packet of AMR audio. Phones pack several together, and FFmpeg's muxer takes them only singly."""
+    parts = packet.stream.codec_context.parse(bytes(packet))
+    step = round(_AMR_FRAME_S / packet.time_base)
+    for number, part in enumerate(parts):
+        part.time_base, part.duration = packet.time_base, step
+        part.pts = part.dts = (packet.pts or 0) + number * step
+    return parts

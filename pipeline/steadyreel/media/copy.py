@@ -4,95 +4,102 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import av
-import numpy as np
-from av.video.stream import VideoStream
 
-from steadyreel.media.decode import prepare, try_decode
-from steadyreel.media.demux import read_packets
-from steadyreel.media.output import Output, Written
+from steadyreel.errors import RejectedError
+from steadyreel.media.demux import open_input, read_packets, video_stream
+from steadyreel.media.headers import date_avi, end_mp4_picture
+from steadyreel.media.location import packet_without_location
+from steadyreel.media.output import MP4_FAMILY, Output, Written
+from steadyreel.media.render import render
+from steadyreel.media.schedule import Schedule, schedule_of
 from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.source import Source
-from steadyreel.media.timing import fine_tick
-from steadyreel.media.tracks import Track, fits_mp4, plan_tracks
+from steadyreel.media.tracks import Track, TrackPlan, fits_mp4, plan_tracks
 
 _WEBM_CODECS = frozenset({"vp8", "vp9", "av1", "opus", "vorbis", "webvtt"})
-_OWN_MUXERS = {"avi": "avi", "flv": "flv", "mpegts": "mpegts", "asf": "asf"}
-_EXTENSIONS = {"matroska": "mkv", "mpegts": "mts", "asf": "wmv"}
+_OWN_MUXERS = ("avi", "flv", "mpegts", "asf", "ogg")
+_QUICKTIME_BRANDS = {"qt": "mov", "3g": "3gp"}
+_EXTENSIONS = {"matroska": "mkv", "mpegts": "mts", "asf": "wmv", "ogg": "ogv"}
 
 
 def copy_streams(source: Source, destination_stem: Path, settings: EncodeSettings) -> Written:
-    """Write the source as it is, less its location and dropped tracks, to the stem plus the container's extension."""
+    """Write the source as it is, less its location and dropped tracks, to the stem plus the container's extension.
+
+    Call it after a full pass over the frames, which finds any broken timestamps.
+    """
+    schedule = schedule_of(source)
+    if schedule is None:
+        return _encode_instead(source, destination_stem.with_name(f"{destination_stem.name}.mp4"), settings)
     plan = plan_tracks(source.others, settings.keep_location, into_mp4=False)
-    with source.reopen([source.picture]) as container:
-        muxer = _muxer(source, container, [source.picture, *plan.kept])
-        path = destination_stem.with_name(f"{destination_stem.name}.{_EXTENSIONS.get(muxer, muxer)}")
-        original = container.streams[source.picture.index]
-        assert isinstance(original, VideoStream)
-        with Output(source, path, muxer, plan, settings.keep_location) as output:
-            stream = output.container.add_stream_from_template(original, opaque=True)
-            stream.codec_context.sample_aspect_ratio = original.sample_aspect_ratio or 1
-            if muxer == "avi":
-                stream.codec_context.codec_tag = original.codec_context.codec_tag
-            else:
-                stream.time_base = fine_tick(source.tick)
-            if muxer in ("mp4", "mov") and source.info.codec == "hevc":
-                stream.codec_context.codec_tag = "hvc1"
-            output.start(stream)
-            for packet in _restamped(source, read_packets(container, [original.index])):
-                packet.stream = stream
-                output.write(packet)
+    muxer = _muxer(source, [source.picture, *plan.kept])
+    try:
+        return _copy(source, destination_stem, muxer, plan, schedule, settings.keep_location)
+    except (av.FFmpegError, ValueError):
+        # FFmpeg reads more codecs from a container than it writes into it.
+        return _copy(source, destination_stem, "matroska", plan, schedule, settings.keep_location)
+
+
+def _copy(source: Source, stem: Path, muxer: str, plan: TrackPlan, schedule: Schedule, keep_location: bool) -> Written:
+    path = stem.with_name(f"{stem.name}.{_EXTENSIONS.get(muxer, muxer)}")
+    with source.reopen([source.picture]) as container, Output(source, path, muxer, plan, keep_location) as output:
+        original = video_stream(container, source.picture.index)
+        packets = read_packets(container, [original.index])
+        if not keep_location:
+            packets = _without_location(packets, source.info.codec)
+        stream = output.container.add_stream_from_template(original, opaque=True)
+        if original.sample_aspect_ratio:
+            stream.codec_context.sample_aspect_ratio = original.sample_aspect_ratio
+        if muxer != "avi":  # AVI has no timestamps, only the packets' order.
+            stream.time_base, packets = schedule.tick, schedule.applied_to(packets)
+        if muxer in MP4_FAMILY and source.info.codec == "hevc":
+            stream.codec_context.codec_tag = "hvc1"
+        elif muxer in ("avi", "mov", "asf"):  # The tag tells a codec's variants apart, as with ProRes.
+            stream.codec_context.codec_tag = original.codec_context.codec_tag
+        output.start(stream)
+        for packet in packets:
+            packet.stream = stream
+            output.write(packet)
+    if muxer in MP4_FAMILY and schedule.cut_at_s is not None:
+        ends_s = [schedule.cut_at_s, *(track.end_s - source.origin_s for track in plan.kept)]
+        end_mp4_picture(path, schedule.cut_at_s, max(ends_s))
+    if muxer == "avi" and (creation_time := output.container.metadata.get("creation_time")):
+        date_avi(path, creation_time)
     return Written(path, plan, encoder=None)
 
 
-def _muxer(source: Source, container: av.container.InputContainer, tracks: list[Track]) -> str:
+def _muxer(source: Source, tracks: list[Track]) -> str:
     """MP4 if it can hold all the tracks, else the source's own container, else Matroska, which holds anything."""
-    # VP8 and VP9 keep their transparency beside the frames, where only Matroska has room for it.
-    if all(map(fits_mp4, tracks)) and not (
-        source.info.unwarpable and source.info.codec == "vp9" and not source.indexed
-    ):
+    with open_input(source.path, decoders=()) as container:
+        name, brand = container.format.name, container.metadata.get("major_brand", "qt")
+    matroska = name.startswith("matroska")
+    # Matroska keeps transparency beside the frames, and knows stereo layouts that MP4 does not.
+    if all(map(fits_mp4, tracks)) and not (matroska and source.info.unwarpable):
         return "mp4"
     if source.indexed:
-        return "3gp" if container.metadata.get("major_brand", "").startswith("3g") else "mov"
-    if all(track.codec in _WEBM_CODECS for track in tracks):
+        return _QUICKTIME_BRANDS.get(brand[:2], "mp4")
+    if matroska and all(track.codec in _WEBM_CODECS for track in tracks):
         return "webm"
-    return _OWN_MUXERS.get(container.format.name, "matroska")
+    return name if name in _OWN_MUXERS else "matroska"
 
 
-def _restamped(source: Source, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
-    """The packets with times that any muxer takes: from the origin, all different, and decoded in time."""
-    tick = fine_tick(source.tick)
-    scale = float(source.tick / tick)
-    stamps = np.round(_presentation_times_s(source) / float(tick)).astype(np.int64)
-    order, steps = np.argsort(stamps, kind="stable"), np.arange(len(stamps))
-    rising = np.maximum.accumulate(stamps[order] - steps) + steps
-    stamps[order] = rising
-    decode_stamps = rising - (rising - stamps).max()
-    for packet, pts, dts in zip(packets, stamps.tolist(), decode_stamps.tolist(), strict=True):
-        packet.duration = round((packet.duration or 0) * scale) or round(1 / source.info.frame_rate / tick)
-        packet.pts, packet.dts, packet.time_base = pts, dts, tick
-        yield packet
+def _without_location(packets: Iterator[av.Packet], codec: str) -> Iterator[av.Packet]:
+    for packet in packets:
+        data = bytes(packet)
+        cleaned = packet_without_location(data, codec)
+        if cleaned == data:
+            yield packet
+            continue
+        copy: av.Packet = av.Packet(len(cleaned))
+        copy.update(cleaned)
+        for name in ("time_base", "pts", "dts", "duration", "is_keyframe"):
+            setattr(copy, name, getattr(packet, name))
+        yield copy
 
 
-def _presentation_times_s(source: Source) -> np.ndarray:
-    """When each packet of the picture is shown, in the file's order."""
-    with source.reopen() as container:
-        stamps = [packet.pts for packet in read_packets(container, [source.picture.index])]
-    if None not in stamps:
-        return np.array(stamps) * float(source.tick) - source.origin_s
-    # Raw streams and AVI do not say, so only decoding tells in which order the frames are shown.
-    times_s = np.full(len(stamps), np.nan)
-    times_s[_display_order(source)] = [frame.time_s for frame in source.frames()]
-    shown = np.flatnonzero(~np.isnan(times_s))
-    return times_s[shown[np.maximum(np.searchsorted(shown, np.arange(len(times_s)), side="right") - 1, 0)]]
-
-
-def _display_order(source: Source) -> list[int]:
-    with source.reopen() as container:
-        stream = container.streams[source.picture.index]
-        assert isinstance(stream, VideoStream)
-        prepare(stream, source.max_pixels)
-        order = []
-        for number, packet in enumerate(read_packets(container, [stream.index])):
-            packet.pts = number
-            order += [frame.pts or 0 for frame in try_decode(stream, packet) or ()]
-        return order + [frame.pts or 0 for frame in try_decode(stream, None) or ()]
+def _encode_instead(source: Source, path: Path, settings: EncodeSettings) -> Written:
+    if source.info.unwarpable:
+        raise RejectedError(f"{source.info.unwarpable}, and its edit list has cuts that a copy cannot keep")
+    with render(source, path, settings) as renderer:
+        for frame in source.frames():
+            renderer.write(frame)
+    return renderer.written

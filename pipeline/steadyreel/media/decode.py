@@ -1,19 +1,20 @@
 """Decodes a video stream to its end, and tells a glitch from a loss."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from steadyreel.errors import RejectedError
-from steadyreel.media.demux import read_packets
+from steadyreel.media.demux import read_packets, video_stream
 
 _FILLER_BYTES = 8  # A packet this small says "no new frame".
-_TOLERATED_LAST_PACKETS = 2  # A second field gives no frame of its own, and a recorder may stop in mid-frame.
 
 
 @dataclass
@@ -25,40 +26,34 @@ class Damage:
 
 
 class Decoder:
-    """One pass over a video stream. The frames are the same however many threads decode them."""
+    """One pass over a video stream. The frames are the same on any number of threads, and on a GPU."""
 
-    def __init__(self, reopen: Callable[[], InputContainer], index: int, max_pixels: int, damage: Damage) -> None:
+    def __init__(self, reopen: Callable[..., InputContainer], index: int, max_pixels: int, damage: Damage) -> None:
         self._reopen, self._index, self._max_pixels, self._damage = reopen, index, max_pixels, damage
         self.pixel_aspect: Fraction | None = None
         """As the bitstream last declared it."""
 
-    def frames(self, threads: int) -> Iterator[av.VideoFrame]:
+    def frames(self, threads: int, device: HWAccel | None) -> Iterator[av.VideoFrame]:
         given = 0
-        if threads > 1:
+        if threads > 1 or device:
             # Threads conceal errors differently and report them late, so the first fault starts a careful pass.
-            try:
-                for frame in self._pass(threads):
+            with suppress(_Fault):
+                for frame in self._pass(threads, device):
                     yield frame
                     given += 1
                 return
-            except _Fault:
-                pass
-        yield from islice(self._pass(1), given, None)
+        yield from islice(self._pass(1, None), given, None)
 
-    def _pass(self, threads: int) -> Iterator[av.VideoFrame]:
-        with self._reopen() as container:
-            stream = container.streams[self._index]
-            assert isinstance(stream, VideoStream)
+    def _pass(self, threads: int, device: HWAccel | None) -> Iterator[av.VideoFrame]:
+        with self._reopen(device=device) as container:
+            stream = video_stream(container, self._index)
             prepare(stream, self._max_pixels, threads)
-            yield from self._checked(stream, read_packets(container, [self._index]), careful=threads == 1)
+            yield from self._checked(stream, read_packets(container, [self._index]), threads == 1 and not device)
 
     def _checked(self, stream: VideoStream, packets: Iterable[av.Packet], careful: bool) -> Iterator[av.VideoFrame]:
-        context = stream.codec_context
-        frame_count = failures = last_failures = 0
+        frame_count = failures = last_failures = second_fields = 0
         awaited: list[int] = []  # The times of packets whose frames have yet to come out.
-        for packet in _then_none(packets):
-            if packet is not None and packet.pts is not None and packet.size > _FILLER_BYTES and not packet.is_discard:
-                awaited.append(packet.pts)
+        for packet in then_none(packets):
             frames = try_decode(stream, packet)
             faults = 1 if frames is None else sum(frame.is_corrupt for frame in frames)
             if faults and not careful:
@@ -67,14 +62,17 @@ class Decoder:
             failures += frames is None
             if packet is not None:
                 last_failures = last_failures + 1 if frames is None else 0
+                if packet.pts is not None and packet.size > _FILLER_BYTES and not packet.is_discard:
+                    awaited.append(packet.pts)
             for frame in frames or ():
-                frame_count += 1
+                frame_count, second_fields = frame_count + 1, int(frame.interlaced_frame)
                 awaited = [] if frame.pts is None else [pts for pts in awaited if pts > frame.pts]
-                self.pixel_aspect = context.sample_aspect_ratio
+                self.pixel_aspect = stream.codec_context.sample_aspect_ratio
                 yield frame
-        if awaited and not careful:
+        lost = max(len(awaited) - second_fields, last_failures)
+        if lost and not careful:
             raise _Fault
-        if max(len(awaited), last_failures) > _TOLERATED_LAST_PACKETS:
+        if lost > 1:  # A recorder may stop in the middle of its last frame.
             raise RejectedError(f"the video cannot be decoded after frame {frame_count}")
         if failures > frame_count:
             raise RejectedError(f"most of the video cannot be decoded: {failures} of {failures + frame_count} frames")
@@ -103,12 +101,13 @@ def try_decode(stream: VideoStream, packet: av.Packet | None) -> list[av.VideoFr
 
 def first_frame(stream: VideoStream, packets: Iterable[av.Packet]) -> av.VideoFrame | None:
     """The first frame that can be decoded."""
-    for packet in _then_none(packets):
+    for packet in then_none(packets):
         if frames := try_decode(stream, packet):
             return frames[0]
     return None
 
 
-def _then_none(packets: Iterable[av.Packet]) -> Iterator[av.Packet | None]:
+def then_none(packets: Iterable[av.Packet]) -> Iterator[av.Packet | None]:
+    """The packets, and then the None that drains a decoder."""
     yield from packets
     yield None

@@ -5,8 +5,10 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Discard, Stream
+from av.video.stream import VideoStream
 
 from steadyreel.errors import RejectedError
 
@@ -19,7 +21,9 @@ _LONGEST_GAP_S = 10
 _LONGEST_STEP_BACK_S = 0.1
 
 
-def open_input(path: Path, decoders: Iterable[str] | None = None, max_pixels: int = 2**31 - 1) -> InputContainer:
+def open_input(
+    path: Path, decoders: Iterable[str] | None = None, max_pixels: int = 2**31 - 1, device: HWAccel | None = None
+) -> InputContainer:
     """Open a video file. FFmpeg decodes a little of each stream as it does; `decoders` names the only ones to use."""
     options = {
         "format_whitelist": f"{_VIDEO_FORMATS},{_AUDIO_FORMATS}",
@@ -29,7 +33,7 @@ def open_input(path: Path, decoders: Iterable[str] | None = None, max_pixels: in
     if decoders is not None:
         options["codec_whitelist"] = ",".join(["none", *decoders])
     try:
-        return av.open(str(path.absolute()), "r", options=options, metadata_errors="replace")
+        return av.open(str(path.absolute()), "r", options=options, metadata_errors="replace", hwaccel=device)
     except MemoryError:
         raise
     except av.FFmpegError as error:
@@ -68,6 +72,11 @@ def read_packets(container: InputContainer, indices: Iterable[int]) -> Iterator[
     for stream in container.streams:
         stream.discard = Discard.default if stream.index in wanted else Discard.all
     return (packet for packet in _packets(container) if packet.stream_index in wanted)
+
+
+def video_stream(container: InputContainer, index: int) -> VideoStream:
+    """The video stream with this index among all the streams."""
+    return next(stream for stream in container.streams.video if stream.index == index)
 
 
 def tick_of(stream: Stream) -> Fraction:

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from fractions import Fraction
 
+from av.codec.context import Flags
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
+from steadyreel.media.hardware import nvenc
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.settings import EncodeSettings
 
@@ -21,16 +23,19 @@ def add_encoder(
 ) -> VideoStream:
     """Add a stream that encodes frames like those of `info`, whose times are counted in `tick`."""
     codec = settings.codec if settings.codec != "auto" else "h264" if info.bit_depth == 8 else "hevc"
-    name, options = _software(codec, info, settings, threads)
+    name, pixel_format, options = nvenc(codec, info, settings) or _software(codec, info, settings, threads)
     if cap := bit_rate_cap(info, codec, settings.max_growth):
         options |= {"maxrate": str(cap), "bufsize": str(cap * _BUFFER_S)}
+    if not info.has_even_ends:
+        options["bf"] = "0"  # With reordered frames, MP4 gives the last ones the durations of the first.
     options["chroma_sample_location"] = info.chroma_location
     stream = output.add_stream(name, info.frame_rate, options, width=info.width, height=info.height, time_base=tick)
     assert isinstance(stream, VideoStream)
     context, colour = stream.codec_context, info.colour
-    context.pix_fmt, context.sample_aspect_ratio = info.pixel_format, info.pixel_aspect
+    context.pix_fmt, context.sample_aspect_ratio = pixel_format, info.pixel_aspect
     context.color_range, context.colorspace = colour.range, colour.matrix
     context.color_primaries, context.color_trc = colour.primaries, colour.transfer
+    context.flags |= Flags.frame_duration
     context.thread_count = threads
     context.thread_type = "FRAME"  # PyAV's default, slices, is slower and compresses worse.
     if codec == "hevc":
@@ -48,14 +53,18 @@ def bit_rate_cap(info: VideoInfo, codec: str, max_growth: float) -> int | None:
     return round(cap) if cap < min(_NO_CAP_BITS_PER_PIXEL * pixels * rate, 1e9) else None
 
 
-def _software(codec: str, info: VideoInfo, settings: EncodeSettings, threads: int) -> tuple[str, dict[str, str]]:
+def _software(codec: str, info: VideoInfo, settings: EncodeSettings, threads: int) -> tuple[str, str, dict[str, str]]:
     options = {"crf": f"{settings.crf:g}", "preset": settings.encoder_preset}
     display, light = info.colour.mastering_display, info.colour.light_level
     if codec == "h264":
-        return "libx264", options | {"x264-params": _joined({"mastering-display": display, "cll": light})}
+        return (
+            "libx264",
+            info.pixel_format,
+            options | {"x264-params": _joined({"mastering-display": display, "cll": light})},
+        )
     # x265 sizes its pool by the machine's cores, not by the thread count.
     params = {"log-level": "error", "pools": str(threads), "master-display": display, "max-cll": light}
-    return "libx265", options | {"x265-params": _joined(params)}
+    return "libx265", info.pixel_format, options | {"x265-params": _joined(params)}
 
 
 def _joined(params: Mapping[str, str | None]) -> str:

@@ -22,29 +22,34 @@ class Colour:
     """HDR10's MaxCLL and MaxFALL, likewise."""
 
 
+BT709 = Colour(range=1, matrix=1, primaries=1, transfer=1)
+
+
 @dataclass(frozen=True)
 class VideoInfo:
     """Describes the frames that `Source.frames` delivers, and the file that they come from."""
 
     width: int
     height: int
-    pixel_aspect: Fraction
-    pixel_format: str
-    bit_depth: int
-    chroma_location: str
-    """`left`, `center` or `topleft`; see `chroma_offset`."""
-    colour: Colour
-    display_matrix: tuple[int, ...] | None
-    codec: str
-    size_bytes: int
-    bit_rate: float
-    """Of the main picture alone, in bits a second."""
     frame_rate: Fraction
     """The usual rate. Each frame has its own time."""
-    frame_count: int
+    has_even_ends: bool = True
+    """Whether the video starts and ends at one rate."""
+    pixel_aspect: Fraction = Fraction(1)
+    pixel_format: str = "yuv420p"
+    bit_depth: int = 8
+    chroma_location: str = "left"
+    """`left` or `center`; see `chroma_offset`."""
+    colour: Colour = BT709
+    display_matrix: tuple[int, ...] | None = None
+    codec: str = "h264"
+    size_bytes: int = 0
+    bit_rate: float = 0
+    """Of the main picture alone, in bits a second."""
+    frame_count: int = 0
     """An estimate, from the packets."""
-    duration_s: float
-    unwarpable: str | None
+    duration_s: float = 0
+    unwarpable: str | None = None
     """Why a flat warp would ruin this video, if it would."""
 
     @property
@@ -60,8 +65,7 @@ class VideoInfo:
     def chroma_offset(self) -> tuple[float, float]:
         """Where the first chroma sample sits (x, y), in luma pixels from the centre of the first luma sample."""
         x = 0.5 if self.chroma_location == "center" and "444" not in self.pixel_format else 0.0
-        y = 0.5 if self.chroma_location != "topleft" and "420" in self.pixel_format else 0.0
-        return x, y
+        return x, 0.5 if "420" in self.pixel_format else 0.0
 
     @property
     def mirrored(self) -> bool:

@@ -13,13 +13,13 @@ from av.container import OutputContainer
 from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
-from steadyreel.media.convert import AudioConverter, SubtitleConverter
+from steadyreel.media.convert import AudioConverter, SubtitleConverter, single_frames
 from steadyreel.media.demux import read_packets, shift, tick_of
 from steadyreel.media.location import without_location
 from steadyreel.media.source import Source
 from steadyreel.media.tracks import TrackPlan
 
-_MP4_FAMILY = ("mp4", "mov", "3gp")
+MP4_FAMILY = ("mp4", "mov", "3gp")
 _STALE_TAGS = ("major_brand", "minor_version", "compatible_brands", "encoder", "duration", "timecode", "vendor_id")
 
 
@@ -41,12 +41,12 @@ class Written:
         return tuple(f"{t}: to {'aac' if t.kind == 'audio' else 'mov_text'}" for t in self.tracks.converted)
 
 
-def create(path: Path, muxer: str = "mp4", free_tags: bool = False) -> OutputContainer:
-    """Open a file for writing. `free_tags` stores tags of any name, in place of those that MP4 defines."""
+def create(path: Path, muxer: str = "mp4", mp4_flags: str = "") -> OutputContainer:
+    """Open a file for writing."""
     options = {"mpegts_m2ts_mode": "1"} if muxer == "mpegts" else {}
-    if muxer in _MP4_FAMILY:
+    if muxer in MP4_FAMILY:
         options = {
-            "movflags": "+faststart" + ("+use_metadata_tags" if free_tags else ""),
+            "movflags": f"+faststart{mp4_flags}",
             "movie_timescale": "90000",  # The default would round a late start to milliseconds.
             "strict": "unofficial",  # Writes the boxes that mark 360°, stereo and Dolby Vision.
         }
@@ -61,7 +61,10 @@ class Output:
         self._files = ExitStack()
         self._input = self._files.enter_context(source.reopen(plan.kept))
         tags = self._carried(self._input.metadata)
-        self.container = create(path, muxer, free_tags=any(key.startswith("com.") for key in tags))
+        # Phones' own tags have names that MP4 does not define, and x264 leaves out a range that comes with no colours.
+        flags = "+use_metadata_tags" if any(key.startswith("com.") for key in tags) else ""
+        flags += "+write_colr" if muxer == "mp4" and source.info.colour.range else ""
+        self.container = create(path, muxer, flags)
         self.container.metadata.update(tags)
         self._last_dts: dict[int, int] = {}
         self._others: Iterator[av.Packet] = iter(())
@@ -132,14 +135,16 @@ class Output:
         self, copies: dict[int, Stream], converters: dict[int, AudioConverter | SubtitleConverter]
     ) -> Iterator[av.Packet]:
         origins = {stream.index: round(self._source.origin_s / tick_of(stream)) for stream in self._input.streams}
+        amr = {track.index for track in self.plan.copied if track.codec == "amr_nb"}
         for packet in read_packets(self._input, [*copies, *converters]):
             index = packet.stream_index
             shift(packet, -origins[index])
             if index in converters:
                 yield from converters[index].convert(packet)
             elif not (packet.is_discard and (packet.pts or 0) >= 0):  # What is hidden before 0 primes the decoder.
-                packet.stream = copies[index]
-                yield packet
+                for part in single_frames(packet) if index in amr else [packet]:
+                    part.stream = copies[index]
+                    yield part
         for converter in converters.values():
             yield from converter.convert(None)
 

@@ -8,13 +8,12 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from steadyreel.media.info import FULL_RANGE, Colour, VideoInfo
+from steadyreel.media.info import BT709, FULL_RANGE, Colour, VideoInfo
 from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.survey import Extent
 
 STILLS = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
-_LIMITED_RANGE = 1
-_RGB, _BT709, _UNSPECIFIED, _RESERVED, _IPT = 0, 1, 2, 3, 15
+_RGB, _UNSPECIFIED, _RESERVED, _IPT = 0, 2, 3, 15  # Colour matrices.
 _CENTRED_CHROMA = ("mjpeg", "mpeg1video", "h263", "flv1")
 
 
@@ -51,6 +50,7 @@ def describe(stream: VideoStream, first: av.VideoFrame, extent: Extent, settings
         size_bytes=stream.container.size,  # type: ignore[attr-defined]
         bit_rate=8 * extent.size_bytes / (extent.packets * extent.interval_s),
         frame_rate=rate,
+        has_even_ends=extent.has_even_ends,
         frame_count=max(1, extent.packets // packets_per_frame),
         duration_s=extent.end_s - extent.start_s,
         unwarpable=_unwarpable(stream, first, side_data),
@@ -80,7 +80,7 @@ def is_rgb(pixels: av.VideoFormat) -> bool:
 def _colour(first: av.VideoFrame, side_data: dict[str, bytes]) -> Colour:
     colour_range, matrix = first.color_range, first.colorspace
     if is_rgb(first.format):
-        colour_range, matrix = _LIMITED_RANGE, _BT709
+        colour_range, matrix = BT709.range, BT709.matrix
     elif first.format.name.startswith(("yuvj", "gray")):
         colour_range = colour_range or FULL_RANGE
     matrix, primaries, transfer = (

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
 from steadyreel.errors import RejectedError
 from steadyreel.media.conform import conformed
 from steadyreel.media.decode import Damage, Decoder, first_frame, prepare
-from steadyreel.media.demux import has_loose_clock, is_mp4, not_a_video, open_input, read_packets, tick_of
+from steadyreel.media.demux import has_loose_clock, is_mp4, not_a_video, open_input, read_packets, tick_of, video_stream
 from steadyreel.media.frame import Frame
+from steadyreel.media.hardware import nvdec
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.probe import STILLS, describe, main_picture
 from steadyreel.media.settings import EncodeSettings, Limits
@@ -37,24 +39,26 @@ class Source:
     tick: Fraction
     indexed: bool
     max_pixels: int
+    settings: EncodeSettings
     damage: Damage = field(default_factory=Damage)
     """What the last full pass met."""
 
     def frames(self, threads: int = 1) -> Generator[Frame]:
         """Every frame from the start, as `info` describes them, at strictly increasing times.
 
-        Raises RejectedError, after the last good frame, if the rest of the video cannot be decoded.
+        Raises RejectedError, at the end, if the video cannot be decoded from some point on.
         """
         damage = Damage()
         decoder = Decoder(self.reopen, self.picture.index, self.max_pixels, damage)
-        frames = timed(decoder.frames(threads), self.tick, self.origin_s, float(1 / self.info.frame_rate), damage)
+        pictures = decoder.frames(threads, nvdec(self.info, self.settings))
+        frames = timed(pictures, self.tick, self.origin_s, float(1 / self.info.frame_rate), damage)
         yield from conformed(frames, self.info, lambda: decoder.pixel_aspect, threads)
         self.damage = damage
 
-    def reopen(self, probing: Iterable[Track] = ()) -> InputContainer:
+    def reopen(self, probing: Iterable[Track] = (), device: HWAccel | None = None) -> InputContainer:
         """The file from its start. An indexed one is spared FFmpeg's trial decoding, but for the tracks named."""
         decoders = [track.decoder for track in probing if track.decoder] if self.indexed else None
-        return open_input(self.path, decoders, self.max_pixels)
+        return open_input(self.path, decoders, self.max_pixels, device)
 
 
 def open_source(path: Path, limits: Limits = Limits(), settings: EncodeSettings = EncodeSettings()) -> Source:  # noqa: B008
@@ -74,7 +78,7 @@ def open_source(path: Path, limits: Limits = Limits(), settings: EncodeSettings 
             raise not_a_video(path, "the file has no video track that can be decoded")
         index, tracks = chosen.index, list_tracks(container, extents)
     with open_input(path, () if indexed else None, max_pixels) as container:
-        stream = next(stream for stream in container.streams.video if stream.index == index)
+        stream = video_stream(container, index)
         prepare(stream, max_pixels)
         first = first_frame(stream, read_packets(container, [index]))
         if first is None:
@@ -85,7 +89,7 @@ def open_source(path: Path, limits: Limits = Limits(), settings: EncodeSettings 
         keeps_clock = 0 <= start_s < _LONGEST_LEAD_IN_S and not has_loose_clock(container)
         info = describe(stream, first, extents[index], settings)
         return Source(
-            path, info, picture, others, 0.0 if keeps_clock else start_s, tick_of(stream), indexed, max_pixels
+            path, info, picture, others, 0.0 if keeps_clock else start_s, tick_of(stream), indexed, max_pixels, settings
         )
 
 

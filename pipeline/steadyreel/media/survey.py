@@ -11,10 +11,11 @@ from av.container import InputContainer
 
 from steadyreel.errors import RejectedError
 from steadyreel.media.demux import is_mp4, read_packets, tick_of
-from steadyreel.media.location import mentions_position
+from steadyreel.media.location import mentions_position, packet_without_location
 from steadyreel.media.settings import Limits
 
 _USUAL_INTERVAL_S = 1 / 30
+_EVEN_WITHIN_S = 0.005
 _AUDIO_TRIALS = 50
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
@@ -31,7 +32,7 @@ class Extent:
     decodes: bool = False
     """For audio: whether one of its first packets gave sound."""
     has_positions: bool = False
-    """For subtitles: whether they are GPS readings, as drones and dashcams write."""
+    """Whether subtitles are GPS readings, as drones and dashcams write, or a camcorder put some into the frames."""
     stamps: array = field(default_factory=lambda: array("q"))
     """For video: each packet's time in ticks."""
 
@@ -51,6 +52,13 @@ class Extent:
             return _USUAL_INTERVAL_S
         return min(float(np.median(steps)), float(steps.sum()) / (self.packets - 1)) * self.tick_s
 
+    @property
+    def has_even_ends(self) -> bool:
+        """Whether the first and the last few frames all last about as long as each other."""
+        stamps = np.sort(self.stamps)
+        steps = np.diff(stamps if self.end_tick == stamps[-1] else np.append(stamps, self.end_tick))
+        return len(steps) < 2 or np.ptp([*steps[:2], *steps[-3:]]) * self.tick_s < _EVEN_WITHIN_S
+
     def add(self, packet: av.Packet, kind: str) -> None:
         stamp = packet.pts if packet.pts is not None else packet.dts if packet.dts is not None else self.end_tick
         end = stamp + (packet.duration or 0)
@@ -60,6 +68,8 @@ class Extent:
         self.size_bytes += packet.size
         if kind == "video":
             self.stamps.append(stamp)
+            if self.packets == 1:
+                self.has_positions = packet_without_location(bytes(packet), "h264") != bytes(packet)
         elif kind == "subtitle":
             self.has_positions = self.has_positions or mentions_position(bytes(packet).decode(errors="replace"))
         elif kind == "audio" and not self.decodes and self.packets <= _AUDIO_TRIALS:

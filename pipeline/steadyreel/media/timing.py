@@ -45,7 +45,7 @@ class Clock:
             return last + self.interval
         time = stamp + self._offset
         following = None if next_stamp is None else next_stamp + self._offset
-        if following is not None and following > last + 1 and not last <= time <= following:
+        if following is not None and following > last + 1 and not self._run and not last <= time <= following:
             time = (last + following) // 2  # A stray between two good neighbours.
         elif time > last:
             return time

@@ -1,7 +1,7 @@
 """A file's streams, and what becomes of each in an output."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from av.container import InputContainer
 from av.stream import Stream
@@ -52,7 +52,11 @@ class TrackPlan:
 
 def list_tracks(container: InputContainer, extents: list[Extent]) -> list[Track]:
     """Every stream of a file, in order."""
-    return [_track(stream, extents[stream.index], bool(container.chapters())) for stream in container.streams]
+    tracks = [_track(stream, extents[stream.index], bool(container.chapters())) for stream in container.streams]
+    if any(track.kind == "video" and track.has_positions for track in tracks):
+        # A camcorder with GPS draws its readings into a track of picture subtitles.
+        return [replace(t, has_positions=True) if t.codec == "hdmv_pgs_subtitle" else t for t in tracks]
+    return tracks
 
 
 def plan_tracks(tracks: Iterable[Track], keep_location: bool, into_mp4: bool) -> TrackPlan:

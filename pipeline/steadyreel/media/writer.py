@@ -11,12 +11,11 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoRef
 
 from steadyreel.errors import UsageError
 from steadyreel.media.encoder import add_encoder
-from steadyreel.media.info import Colour, VideoInfo
+from steadyreel.media.info import VideoInfo
 from steadyreel.media.output import create
 from steadyreel.media.settings import EncodeSettings, Preset
 
 _TICK = Fraction(1, 120_000)
-_BT709 = Colour(range=1, matrix=1, primaries=1, transfer=1)
 
 
 def write_video(
@@ -38,7 +37,7 @@ def write_video(
         raise UsageError(f"there are no frames to write to {path}")
     height, width = (side - side % 2 for side in first.shape[:2])
     rate = Fraction(rate).limit_denominator(1001)
-    info = VideoInfo(width, height, Fraction(1), "yuv420p", 8, "left", _BT709, None, "", 0, 0, rate, 0, 0, None)
+    info = VideoInfo(width, height, rate, has_even_ends=times_s is None)
     settings = EncodeSettings(crf, preset, max_growth=np.inf, hardware_codecs="off")
     times = iter(times_s) if times_s is not None else (float(number / rate) for number in count())
     scaler, written = VideoReformatter(), 0

@@ -1,0 +1,75 @@
+"""The timestamps of a copied picture. Muxers take fewer liberties than demuxers allow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from steadyreel.media.decode import prepare, then_none, try_decode
+from steadyreel.media.demux import read_packets, video_stream
+from steadyreel.media.source import Source
+from steadyreel.media.timing import fine_tick
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """For each packet that is needed, in the file's order: when it is shown and decoded, and for how long, in ticks."""
+
+    tick: Fraction
+    pts: np.ndarray
+    dts: np.ndarray
+    durations: np.ndarray
+    cut_at_s: float | None
+    """When the picture ends, if some frames lie beyond that only because earlier ones are predicted from them."""
+
+    def applied_to(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+        for pts, dts, duration, packet in zip(self.pts, self.dts, self.durations, packets, strict=False):
+            packet.pts, packet.dts, packet.duration, packet.time_base = pts, dts, duration, self.tick
+            yield packet
+
+
+def schedule_of(source: Source) -> Schedule | None:
+    """The schedule that shows the source's frames at their times, or None if its edit list has cuts in the middle."""
+    with source.reopen() as container:
+        rows = [(p.pts, p.duration or 0, p.is_discard) for p in read_packets(container, [source.picture.index])]
+    stamps, lengths, discards = np.array(rows, dtype=float).T
+    needed = slice(np.flatnonzero(discards == 0)[-1] + 1)
+    times_s, hidden = stamps[needed] * float(source.tick) - source.origin_s, discards[needed] > 0
+    if np.isnan(times_s).any() or source.damage.repaired_timestamps:
+        times_s = np.where(hidden, times_s, _decoded_times_s(source, len(times_s)))
+    first_s, last = times_s[~hidden].min(), int(np.where(hidden, -np.inf, times_s).argmax())
+    before, after = hidden & (times_s < first_s), hidden & (times_s > times_s[last])
+    if (hidden & ~before & ~after).any():
+        return None
+    times_s[before] -= first_s  # MP4 hides what comes before 0.
+    last_length_s = lengths[last] * float(source.tick) or float(1 / source.info.frame_rate)
+    cut_at_s = min(times_s[last] + last_length_s, times_s[after].min()) if after.any() else None
+    return _in_ticks(times_s, last_length_s, fine_tick(source.tick), cut_at_s)
+
+
+def _in_ticks(times_s: np.ndarray, last_length_s: float, tick: Fraction, cut_at_s: float | None) -> Schedule:
+    pts = np.round(times_s / float(tick)).astype(np.int64)
+    order, steps = np.argsort(pts, kind="stable"), np.arange(len(pts))
+    pts[order] = rising = np.maximum.accumulate(pts[order] - steps) + steps  # Parts equal times by a tick.
+    durations = np.empty_like(pts)
+    durations[order] = np.diff(rising, append=rising[-1] + max(1, round(last_length_s / tick)))
+    return Schedule(tick, pts, rising - (rising - pts).max(), durations, cut_at_s)
+
+
+def _decoded_times_s(source: Source, count: int) -> np.ndarray:
+    """The time of each packet's frame. Raw streams and AVI leave even the order to the decoder."""
+    with source.reopen() as container:
+        stream = video_stream(container, source.picture.index)
+        prepare(stream, source.max_pixels)
+        order = []
+        for number, packet in enumerate(then_none(read_packets(container, [stream.index]))):
+            if packet is not None:
+                packet.pts = number
+            order += [frame.pts or 0 for frame in try_decode(stream, packet) or ()]
+    times_s = np.full(count, np.nan)
+    times_s[order] = [frame.time_s for frame in source.frames()]
+    # A packet with no frame of its own, such as a second field, goes with the one before.
+    framed = np.flatnonzero(~np.isnan(times_s))
+    return times_s[framed[np.maximum(np.searchsorted(framed, np.arange(count), side="right") - 1, 0)]]
