@@ -120,7 +120,7 @@ def working_size(aspect: float) -> np.ndarray:
 
 
 def resized(picture: Pixels, width: int, height: int) -> Pixels:
-    return picture if picture.shape == (height, width) else cv2.resize(picture, (int(width), int(height)))
+    return picture if picture.shape == (height, width) else np.asarray(cv2.resize(picture, (width, height)), np.uint8)
 
 
 def detail_of(frame: Pixels) -> Pixels | None:
@@ -129,7 +129,8 @@ def detail_of(frame: Pixels) -> Pixels | None:
     contrast = cv2.norm(frame, lighting, cv2.NORM_L2) / frame.size**0.5
     if contrast < _BLANK_CONTRAST:
         return None
-    return cv2.addWeighted(frame, _CONTRAST / contrast, lighting, -_CONTRAST / contrast, 128)
+    gain = _CONTRAST / contrast
+    return np.asarray(cv2.addWeighted(frame, gain, lighting, -gain, 128), np.uint8)
 
 
 def follow(before: Pixels, after: Pixels, points: Floats, guesses: Floats, levels: int = 3) -> tuple[Floats, Floats]:
@@ -145,7 +146,7 @@ def follow(before: Pixels, after: Pixels, points: Floats, guesses: Floats, level
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=1e-6,
     )
-    return found, np.where(status.ravel(), mismatch.ravel(), np.inf)
+    return np.asarray(found, np.float32), np.where(status.ravel(), mismatch.ravel(), np.inf)
 
 
 def half_interior(frame: Pixels) -> tuple[slice, ...]:
@@ -153,15 +154,16 @@ def half_interior(frame: Pixels) -> tuple[slice, ...]:
     lit = frame[::2, ::2] > _BLACK
     margin = _WINDOW // 4 + 1
     spans = []
-    for lines in (lit.any(axis=1), lit.any(axis=0)):
-        first, last = lines.argmax(), lines[::-1].argmax()
+    for axis in (1, 0):
+        lines = np.asarray(lit.any(axis=axis))
+        first, last = int(lines.argmax()), int(lines[::-1].argmax())
         if abs(first - last) > margin or len(lines) - first - last < 4 * margin:  # a dark scene: bars come in pairs
             first = last = 0
         spans.append(slice(first + margin, len(lines) - last - margin))
     return tuple(spans)
 
 
-def _local_contrast(half: Pixels) -> Floats:
+def _local_contrast(half: np.ndarray) -> Floats:
     window = _WINDOW // 2, _WINDOW // 2
     mean = cv2.boxFilter(half, cv2.CV_32F, window)
     return np.sqrt(np.maximum(cv2.sqrBoxFilter(half, cv2.CV_32F, window) - mean**2, 1))

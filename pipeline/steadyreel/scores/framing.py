@@ -15,6 +15,7 @@ from steadyreel.scores.settings import ScoreSettings
 
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
 _POINTS = 80
+_HALF_MARGIN = 5
 _FEWEST_MATCHES = 12
 _TOLERANCE_PIXELS = 2.0
 _LEAST_COVER = 0.15  # of the frame; a fit to one corner of it says little about the rest
@@ -75,7 +76,7 @@ class FramingMeter:
             crop = self._crops[-1] if self._crops else 0.9
             yield np.diag([crop, crop, 1])
         elif (planned := cv2.findHomography(LATTICE.reshape(-1, 2), warp.reshape(-1, 2))[0]) is not None:
-            yield planned
+            yield planned.astype(float)
         if self._vain_searches < len(self._crops) + _PATIENCE or self._samples % 8 == 0:
             if (found := _searched(source, output)) is not None:
                 yield found
@@ -84,15 +85,16 @@ class FramingMeter:
 
 def _refined(source: Pixels, output: Pixels, transform: Floats) -> Floats | None:
     """The transform from output to source, found by tracking from the output into the source as a guess warps it."""
-    corners = cv2.goodFeaturesToTrack(cv2.pyrDown(output)[5:-5, 5:-5], _POINTS, 0.001, 14)
+    interior = cv2.pyrDown(output)[_HALF_MARGIN:-_HALF_MARGIN, _HALF_MARGIN:-_HALF_MARGIN]
+    corners = cv2.goodFeaturesToTrack(interior, _POINTS, 0.001, 14)
     if corners is None:
         return None
-    points = 2 * (corners.reshape(-1, 2) + 5)
+    points = 2 * (corners.reshape(-1, 2).astype(np.float32) + _HALF_MARGIN)
     for _ in range(4):
         in_pixels = np.linalg.inv(_to_units(source)) @ transform @ _to_units(output)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         warped = cv2.warpPerspective(source, in_pixels, output.shape[::-1], flags=flags, borderValue=128)
-        found, mismatch = follow(output, warped, points, points)
+        found, mismatch = follow(output, np.asarray(warped, np.uint8), points, points)
         kept = np.isfinite(mismatch)
         correction, agreeing = _homography(points[kept], found[kept])
         if correction is None:
@@ -128,7 +130,7 @@ def _homography(points: Floats, targets: Floats) -> tuple[Floats | None, Floats]
     homography, agreeing = cv2.findHomography(points, targets, cv2.RANSAC, _TOLERANCE_PIXELS, maxIters=400)
     if homography is None or agreeing.sum() < _FEWEST_MATCHES:
         return None, points
-    return homography, points[agreeing.ravel() > 0]
+    return homography.astype(float), points[agreeing.ravel() > 0]
 
 
 def _to_units(picture: Pixels) -> Floats:

@@ -29,8 +29,8 @@ def doubt(before: Pixels, after: Pixels, flow: Floats) -> float:
     size = np.array(first.shape[::-1])
     cells = (MESH_SIDE - 1) / size
     to_mesh = np.column_stack([np.diag(cells), cells / 2])
-    targets = ((LATTICE + flow + 1) * size / 2 - 0.5).astype(np.float32)
-    targets = cv2.warpAffine(targets, to_mesh, first.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    vertices = ((LATTICE + flow + 1) * size / 2 - 0.5).astype(np.float32)
+    targets = cv2.warpAffine(vertices, to_mesh, first.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     second = cv2.remap(second, targets[..., 0], targets[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     interior = half_interior(before)

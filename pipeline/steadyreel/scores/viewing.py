@@ -52,11 +52,11 @@ class ViewingExperience:
         return (self._total / self._weight) ** 0.5 if self._weight else None
 
     def _score(self, steps: int) -> None:
-        seen = seen_shares(
+        shares = seen_shares(
             _at_30_fps(np.array(self._flows), np.array(self._ticks), steps), self._aspect, self._settings
         )
-        self._squares += float(seen @ seen)
-        self._windows += len(seen)
+        self._squares += float(shares @ shares)
+        self._windows += len(shares)
 
 
 def seen_shares(flows: Complexes, aspect: float, settings: ScoreSettings) -> Floats:
@@ -72,7 +72,8 @@ def seen_shares(flows: Complexes, aspect: float, settings: ScoreSettings) -> Flo
     tops = np.arange(starts, dtype=np.float32)[:, None] * rows
     x, y = np.tile(grid.real, (starts, 1)), np.tile(grid.imag, (starts, 1))
     angles = _angles(x, y, settings)
-    speeds, pursued = None, []
+    speeds = None
+    pursued: list[Flags] = []
     for step in range(length):
         # A point that has left the frame goes on with the flow at the nearest edge.
         column = np.clip((x / corner.real + 1) * ((columns - 1) / 2), 0, columns - 1)
@@ -82,8 +83,8 @@ def seen_shares(flows: Complexes, aspect: float, settings: ScoreSettings) -> Flo
         earlier_angles, earlier_speeds, angles = angles, speeds, _angles(x, y, settings)
         speeds = angles - earlier_angles
         if earlier_speeds is not None:
-            pursued.append(can_pursue(np.abs(speeds - earlier_speeds), settings).all(axis=0))
-    return seen(np.array(pursued), settings.saccade_frames).mean(axis=(0, 2))
+            pursued.append(can_pursue(np.abs(speeds - earlier_speeds), settings))
+    return seen(np.logical_and.reduce(pursued, axis=1), settings.saccade_frames).mean(axis=(0, 2))
 
 
 def can_pursue(error_degrees: Floats, settings: ScoreSettings) -> Flags:

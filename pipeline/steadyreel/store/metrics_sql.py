@@ -56,8 +56,9 @@ def open_metrics(output: Place, since: date | None = None) -> Iterator[duckdb.Du
         copies = [Path(scratch, f"{number}.parquet") for number in range(len(entries))]
         with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
             list(pool.map(_bring, entries, copies))
-        settings = {"autoinstall_known_extensions": False, "temp_directory": f"{scratch}/spill"}
-        with duckdb.connect(config=dict(settings)) as connection:
+        with duckdb.connect(
+            config={"autoinstall_known_extensions": False, "temp_directory": f"{scratch}/spill"}
+        ) as connection:
             try:
                 _define_views(connection, scratch, folder)
             except duckdb.Error as error:

@@ -45,8 +45,8 @@ def _print_csv(answer: duckdb.DuckDBPyRelation) -> None:
 
 
 def _print_json(answer: duckdb.DuckDBPyRelation) -> None:
-    rows = answer.query("_answer", "SELECT to_json(_answer) FROM _answer").fetchall()
-    print("[" + ",\n ".join(row for (row,) in rows) + "]")
+    objects = answer.set_alias("_answer").select("to_json(_answer)").fetchall()
+    print("[" + ",\n ".join(text for (text,) in objects) + "]")
 
 
 _PRINTERS = {"table": _print_table, "csv": _print_csv, "json": _print_json}

@@ -1,0 +1,94 @@
+"""Scores one video, and its original if it has one, decoding each once."""
+
+import posixpath
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cv2
+
+from steadyreel.core.mesh import Pixels
+from steadyreel.core.thumbnail import thumbnail
+from steadyreel.errors import RejectedError
+from steadyreel.media.frame import Frame
+from steadyreel.media.info import VideoInfo
+from steadyreel.media.source import Source, open_source
+from steadyreel.scores.columns import score_columns
+from steadyreel.scores.framing import FramingMeter, FramingScores
+from steadyreel.scores.meter import Meter
+from steadyreel.stages.corpus.contract import Outcome, Resources, Task
+from steadyreel.stages.evaluate.in_step import has_same_frames, in_step
+from steadyreel.stages.evaluate.pairing import ORIGINAL
+from steadyreel.stages.evaluate.settings import EvaluateSettings
+
+
+class Evaluator:
+    def __init__(self, settings: EvaluateSettings, resources: Resources) -> None:
+        self._settings, self._threads = settings, resources.threads
+        cv2.setNumThreads(1)  # thumbnails are too small to share out
+
+    def __call__(self, task: Task) -> Outcome:
+        assert task.path
+        scores, why_alone = self._settings.scores, task.details.why_alone
+        video = open_source(task.path, self._settings.limits)
+        after = Meter(scores, video.info.aspect)
+        frames = self._metered(video, after, task)
+        if ORIGINAL in task.companions:
+            with _blaming_the_original():
+                original = open_source(task.companions[ORIGINAL], self._settings.limits)
+            before = Meter(scores, original.info.aspect)
+            originals = _blamed(self._metered(original, before, task))
+            framing = FramingMeter(scores, upright_aspect(original.info), upright_aspect(video.info))
+            by_order = has_same_frames(video.info, original.info)
+            for number, (frame, its_original) in enumerate(in_step(frames, originals, by_order)):
+                if its_original and framing.wants(number):
+                    framing.add(_upright(its_original, original.info), _upright(frame, video.info))
+            deque(originals, maxlen=0)
+            steadiness = after.result()
+            columns = score_columns(before.result(), steadiness, framing.result())
+        else:
+            deque(frames, maxlen=0)
+            steadiness = after.result()
+            columns = score_columns(None, steadiness, FramingScores(0.0, reason=why_alone) if why_alone else None)
+
+        columns |= {
+            "original": task.details.original,
+            "category": posixpath.basename(posixpath.dirname(task.name)) or None,
+            "frames": steadiness.frames,
+            "width": video.info.width,
+            "height": video.info.height,
+            "duration_s": video.info.duration_s,
+            "fps": float(video.info.frame_rate),
+            "codec": video.info.codec,
+            "decode_errors": video.damage.decode_errors,
+            "repaired_timestamps": video.damage.repaired_timestamps,
+        }
+        return Outcome("scored", why_alone or steadiness.unmeasured.get("shake"), row=columns)
+
+    def _metered(self, source: Source, meter: Meter, task: Task) -> Iterator[Frame]:
+        for number, frame in enumerate(source.frames(self._threads)):
+            meter.add(thumbnail(frame.planes[0], source.info.bit_depth), frame.time_s)
+            task.progress(min(1.0, number / max(1, source.info.frame_count)))
+            yield frame
+
+
+def upright_aspect(info: VideoInfo) -> float:
+    return 1 / info.aspect if info.quarter_turns % 2 else info.aspect
+
+
+def _upright(frame: Frame, info: VideoInfo) -> Pixels:
+    """Some stabilizers turn the pixels and drop the rotation tag."""
+    return info.upright(thumbnail(frame.planes[0], info.bit_depth)).copy()
+
+
+@contextmanager
+def _blaming_the_original() -> Iterator[None]:
+    try:
+        yield
+    except RejectedError as error:
+        raise RejectedError(f"its original cannot be read: {error}") from None
+
+
+def _blamed(frames: Iterator[Frame]) -> Iterator[Frame]:
+    with _blaming_the_original():
+        yield from frames
