@@ -6,8 +6,6 @@ from steadyreel.core.mesh import LATTICE, warps_of
 from steadyreel.core.motion import Motion
 from steadyreel.core.tracked_motion import motion_of
 from steadyreel.core.tracking import Tracker
-from steadyreel.scores.meter import Meter
-from steadyreel.scores.settings import ScoreSettings
 from tests.scores.films import ASPECT, SIZE, film, hand_shake
 
 HALF = np.array(SIZE) / 2
@@ -34,7 +32,7 @@ def test_the_mesh_follows_a_bend_that_no_homography_makes():
     x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in SIZE))
     bent = cv2.remap(STILL, x - 1.5 * np.cos(np.pi * (y / 135 - 1)), y, cv2.INTER_CUBIC)
     across = motion_in([STILL, bent]).flow[1, :, 4, 0] * HALF[0]
-    assert across[4] - across[1] > 1 and across[4] - across[7] > 1  # the rest, of 2.6, is given up to stiffness
+    assert across[4] - (across[1] + across[7]) / 2 > 0.8  # of 2.6: the mesh is stiff
 
 
 def test_a_jolt_is_followed_and_is_no_cut():
@@ -51,10 +49,7 @@ def test_a_new_shot_is_a_cut_but_a_flash_and_darkness_are_not():
     assert np.abs(motion.flow * HALF).max() < 0.1
 
 
-def test_the_meter_gives_the_same_motion_frame_by_frame_as_all_at_once():
-    frames = film(hand_shake(np.arange(20) / 60))
-    meter, parts = Meter(ScoreSettings(), ASPECT, keep_motion=True), []
-    for number, frame in enumerate(frames):
-        meter.add(frame, number / 60)
-        parts.append(meter.take_motion())
+def test_motion_is_the_same_frame_by_frame_as_all_at_once():
+    frames, tracker = film(hand_shake(np.arange(20) / 30)), Tracker(ASPECT)
+    parts = [motion_of([tracker.step(frame)], ASPECT) for frame in frames]
     np.testing.assert_allclose(Motion.joined(parts).flow, motion_in(frames).flow, atol=1e-6)

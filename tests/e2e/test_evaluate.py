@@ -81,7 +81,7 @@ def test_trouble_with_the_originals_is_named(tmp_path, capsys):
 def test_two_stabilizers_of_nus_on_s3_share_one_table_through_the_actor_pool(tmp_path, bucket, shared_ray):
     root = Place.of(bucket)
     for name, share in (("nus/Running/0.avi", 1), ("nus/Running/0stb.avi", 0), ("lazy/Running/0.mp4", 1)):
-        (root / name).publish(clip(tmp_path / name, film(3 * share * PATH, SIZE), codec="mpeg4"))
+        (root / name).publish(clip(tmp_path / name, film(3 * share * PATH, SIZE), muxer="matroska"))
     assert main(["evaluate", f"{bucket}/nus", f"{bucket}/out", "--label", "Liu"]) == 0
     assert main(["evaluate", f"{bucket}/lazy", f"{bucket}/out", "--originals", f"{bucket}/nus"]) == 0
     with open_metrics(root / "out") as metrics:

@@ -57,8 +57,8 @@ def film(path, size=SIZE, seed=0):
     return [cv2.warpAffine(world, np.c_[np.eye(2), shift], size) for shift in shifts]
 
 
-def score_film(frames, fps=30, **options):
-    meter = Meter(ScoreSettings(), ASPECT, **options)
+def score_film(frames, fps=30):
+    meter = Meter(ScoreSettings(), ASPECT)
     for number, frame in enumerate(frames):
         meter.add(frame, number / fps)
     return meter.result()

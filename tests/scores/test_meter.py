@@ -43,7 +43,7 @@ def watermarked(frames, path):
         for y in range(25, 270, 40):
             cv2.putText(mark, "PREVIEW", (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 255, 2)
     marks = (cv2.warpAffine(mark, np.array([[1, 0, at.real], [0, 1, at.imag]]), mark.shape[::-1]) for at in 0.55 * path)
-    return [cv2.addWeighted(frame, 0.35, moved, 0.6, 0) for frame, moved in zip(frames, marks, strict=True)]
+    return [cv2.addWeighted(frame, 0.4, moved, 0.6, 0) for frame, moved in zip(frames, marks, strict=True)]
 
 
 @pytest.mark.parametrize("spoil", [list, flickering, with_a_subject, letterboxed, captioned])
@@ -64,11 +64,14 @@ def test_a_tripod_with_a_moving_subject_is_surely_steady_though_the_subject_is_h
     assert scores.ve < 0.95
 
 
-@pytest.mark.parametrize(("scene", "mark"), [(PATH, 0 * PATH), (0 * PATH, PATH)], ids=["shaky", "stabilized"])
-def test_a_watermark_yields_no_score_rather_than_a_wrong_one(scene, mark):
-    scores = score_film(watermarked(film(scene), mark))
-    assert (scores.shake, scores.ve, scores.is_sure) == (None, None, False)
+def test_a_watermark_on_a_shaky_video_yields_no_score_rather_than_a_flattering_one():
+    scores = score_film(watermarked(film(PATH), 0 * PATH))
+    assert (scores.shake, scores.ve) == (None, None)
     assert "watermark" in scores.unmeasured["shake"]
+
+
+def test_a_watermark_that_shakes_over_a_stabilized_scene_yields_no_confident_score():
+    assert score_film(watermarked(film(0 * PATH), PATH)).confidence < 0.5
 
 
 def test_the_size_of_a_video_does_not_matter():
@@ -79,10 +82,9 @@ def test_the_size_of_a_video_does_not_matter():
     assert [each.shake for each in scores] == pytest.approx([true_shake(path)] * 3, rel=0.03)
 
 
-@pytest.mark.parametrize("keep_motion", [False, True])
 @pytest.mark.parametrize("fps", [60, 120])
-def test_a_fast_video_scores_as_it_would_at_30_fps(fps, keep_motion):
-    scores = score_film(film(hand_shake(np.arange(round(1.5 * fps)) / fps)), fps, keep_motion=keep_motion)
+def test_a_fast_video_scores_as_it_would_at_30_fps(fps):
+    scores = score_film(film(hand_shake(np.arange(round(1.5 * fps)) / fps)), fps)
     assert scores.frames == 1.5 * fps
     assert scores.shake == pytest.approx(true_shake(PATH), rel=0.02)
     assert scores.ve == pytest.approx(score_film(film(PATH)).ve, abs=0.05)

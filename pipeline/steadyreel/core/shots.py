@@ -1,6 +1,7 @@
 """Cuts. Tracking also fails on a jolt or a flash, but only across a cut do the two pictures stop looking alike."""
 
 import cv2
+import numpy as np
 
 from steadyreel.core.mesh import Pixels
 
@@ -11,6 +12,12 @@ _LEAST_LIKENESS = 0.6
 
 def is_cut(before: Pixels, after: Pixels) -> bool:
     """Whether two grey frames, between which little could be tracked, belong to different shots."""
-    first, second = (cv2.resize(frame, (_GLIMPSE_SIDE,) * 2, interpolation=cv2.INTER_AREA) for frame in (before, after))
+    first, second = _glimpse(before), _glimpse(after)
     middle = second[_REACH:-_REACH, _REACH:-_REACH]
     return float(cv2.matchTemplate(first, middle, cv2.TM_CCOEFF_NORMED).max()) < _LEAST_LIKENESS
+
+
+def _glimpse(frame: Pixels) -> np.ndarray:
+    """The frame's shapes, without the broad light and shade that many shots share, such as a sky over the ground."""
+    small = cv2.resize(frame, (_GLIMPSE_SIDE, _GLIMPSE_SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
+    return small - cv2.blur(small, (7, 7))

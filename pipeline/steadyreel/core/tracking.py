@@ -5,7 +5,6 @@ by its area, however much detail it has. A point keeps its slot while it lasts, 
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import cv2
 import numpy as np
@@ -22,6 +21,7 @@ _BLANK_CONTRAST = 0.4
 _BLACK = 24
 _WEAKEST_CORNER = 2e-5
 _WORST_MISMATCH = 0.8  # of a window's own contrast
+_LUCKY_SHARE = 0.33  # between unrelated pictures, this many of the points can find some match
 _RESEED_EVERY = 8
 
 
@@ -34,11 +34,6 @@ class Step:
     cut: bool
     before: Pixels | None = None  # the two frames, as tracked
     after: Pixels | None = None
-
-    def then(self, following: Self) -> Self:
-        """This step and the next as one."""
-        end = np.where(following.start == self.end, following.end, np.nan)
-        return type(self)(self.start, end, self.cut or following.cut, self.before, following.after)
 
 
 class Tracker:
@@ -64,8 +59,8 @@ class Tracker:
             if _count(end) < 0.5 * _count(start):
                 jolted = self._followed(start, self._detail, detail, _shift_between(self._detail, detail))
                 end = max(end, jolted, key=_count)
-            cut = _count(end) < 0.3 * _count(start) and is_cut(self._frame, frame)
-            if cut:
+            if _count(end) < _LUCKY_SHARE * _count(start):
+                cut = is_cut(self._frame, frame)
                 end[:] = np.nan
         start_units, end_units = ((points + 0.5) * (2 / self._size) - 1 for points in (start, end))
         step = Step(start_units, end_units, cut, self._frame, frame)

@@ -31,10 +31,10 @@ def doubt(before: Pixels, after: Pixels, flow: Floats) -> float:
     to_mesh = np.column_stack([np.diag(cells), cells / 2])
     vertices = ((LATTICE + flow + 1) * size / 2 - 0.5).astype(np.float32)
     targets = cv2.warpAffine(vertices, to_mesh, first.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    second = cv2.remap(second, targets[..., 0], targets[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    aligned = cv2.remap(second, targets[..., 0], targets[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     interior = half_interior(before)
-    change, both = (second - first)[interior], (second + first)[interior]
+    change, both = (aligned - first)[interior], (aligned + first)[interior]
     across, down = (cv2.Sobel(both, -1, *order, ksize=1, scale=0.25) for order in ((1, 0), (0, 1)))
     slope = cv2.magnitude(across, down)
     votes = np.sign(change) * (np.abs(change) > _SLACK_PIXELS * slope + _NOISE) / (slope + 1)

@@ -5,9 +5,7 @@ from dataclasses import replace
 import cv2
 
 from steadyreel.core.mesh import Pixels
-from steadyreel.core.motion import Motion
-from steadyreel.core.tracked_motion import motion_of
-from steadyreel.core.tracking import Step, Tracker, resized
+from steadyreel.core.tracking import Tracker, resized
 from steadyreel.scores.settings import ScoreSettings
 from steadyreel.scores.steadiness import Steadiness, Tally
 from steadyreel.scores.viewing import FPS
@@ -19,14 +17,11 @@ class Meter:
     """Takes one video's grey thumbnails in order. `aspect` is their width over height, with pixels made square.
 
     Of a video faster than 45 fps, about 30 frames a second are scored: between closer frames the tracker's noise
-    would outweigh the shake. With `keep_motion`, every frame is tracked all the same, for `take_motion`.
+    would outweigh the shake.
     """
 
-    def __init__(self, settings: ScoreSettings, aspect: float, keep_motion: bool = False) -> None:
-        self._aspect, self._keep_motion = aspect, keep_motion
+    def __init__(self, settings: ScoreSettings, aspect: float) -> None:
         self._tracker, self._tally = Tracker(aspect), Tally(aspect, settings)
-        self._untaken: list[Step] = []
-        self._unscored: Step | None = None
         self._previous: Pixels | None = None
         self._previous_s = self._scored_s = 0.0
         self._frames = self._psnr_count = 0
@@ -35,28 +30,17 @@ class Meter:
     def add(self, thumbnail: Pixels, time_s: float) -> None:
         """The thumbnail is kept until the next call, and must not be written to before then."""
         waited_s, interval_s = time_s - self._scored_s, time_s - self._previous_s
-        due = self._previous is None or (waited_s > 0 and waited_s + interval_s / 2 >= 1 / FPS)
         cut = False
-        if due or self._keep_motion:
+        if self._previous is None or (waited_s > 0 and waited_s + interval_s / 2 >= 1 / FPS):
             step = self._tracker.step(thumbnail)
-            cut = step.cut
-            if self._keep_motion:
-                self._untaken.append(replace(step, before=None, after=None))
-            self._unscored = self._unscored.then(step) if self._unscored else step
-            if due:
-                self._tally.add(self._unscored, time_s)
-                self._unscored, self._scored_s = None, time_s
+            self._tally.add(step, time_s)
+            self._scored_s, cut = time_s, step.cut
         if self._previous is not None and not cut:
             psnr = cv2.PSNR(resized(self._previous, *thumbnail.shape[::-1]), thumbnail)
             self._psnr_total += min(psnr, _HIGHEST_PSNR)
             self._psnr_count += 1
         self._previous, self._previous_s = thumbnail, time_s
         self._frames += 1
-
-    def take_motion(self) -> Motion:
-        """The camera's motion in the frames, one or more, added since the last call. It depends on no later frame."""
-        steps, self._untaken = self._untaken, []
-        return motion_of(steps, self._aspect)
 
     def result(self) -> Steadiness:
         """The scores, once every frame has been added."""

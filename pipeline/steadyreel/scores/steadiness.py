@@ -15,7 +15,6 @@ from steadyreel.scores.viewing import FPS, ViewingExperience
 
 SURE = 0.7
 _LEAST_CONFIDENCE = 0.2
-_MOST_DOUBT = 0.4
 _DOUBT_EVERY = 7
 _LONGEST_INTERVAL_S = 1.5  # a frame held for longer is a pause, not motion
 _BATCH = 64
@@ -25,6 +24,8 @@ _FRAME = np.dtype(
     + [("time_s", np.float64), ("shift", np.complex64), ("cut", np.bool_), ("testable", np.bool_)]
 )
 _TRACKED = ("shake", "wobble", "ve", "stability", "stability_translation", "stability_rotation", "mv_mse")
+_LITTLE_DETAIL = "too little detail could be tracked"
+_LAYERS = "two layers move differently across the picture, as with a watermark"
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,12 @@ class Tally:
         testable, measured = frames[frames["testable"]], frames[frames["support"] > 0]
         if not len(testable):
             return _unmeasured(count, 0.0, "no shot lasts three frames")
-        doubted = float(np.mean(self._doubts or [0]))
-        confidence = float(testable["support"].mean()) * (1 - doubted)
-        if doubted > _MOST_DOUBT:
-            return _unmeasured(count, confidence, "two layers move differently across the picture, as with a watermark")
+        tracked = float(testable["support"].mean())
+        # Two layers show only while they move apart, so doubt in half of the frames is total.
+        undoubted = max(0.0, 1 - 2 * float(np.mean(self._doubts or [0])))
+        confidence = tracked * undoubted
         if confidence < _LEAST_CONFIDENCE:
-            return _unmeasured(count, confidence, "too little detail could be tracked")
+            return _unmeasured(count, confidence, _LAYERS if undoubted < tracked else _LITTLE_DETAIL)
 
         shifts, turns = (np.cumsum(np.nan_to_num(frames[name]), dtype=complex) for name in ("shift", "turn"))
         parts: list[float | None] = [None, None]

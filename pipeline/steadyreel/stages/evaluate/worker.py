@@ -1,9 +1,9 @@
 """Scores one video, and its original if it has one, decoding each once."""
 
-import posixpath
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import PurePosixPath
 
 import cv2
 
@@ -20,6 +20,7 @@ from steadyreel.stages.corpus.contract import Outcome, Resources, Task
 from steadyreel.stages.evaluate.in_step import has_same_frames, in_step
 from steadyreel.stages.evaluate.pairing import ORIGINAL
 from steadyreel.stages.evaluate.settings import EvaluateSettings
+from steadyreel.stages.video_columns import video_columns
 
 
 class Evaluator:
@@ -51,18 +52,8 @@ class Evaluator:
             steadiness = after.result()
             columns = score_columns(None, steadiness, FramingScores(0.0, reason=why_alone) if why_alone else None)
 
-        columns |= {
-            "original": task.details.original,
-            "category": posixpath.basename(posixpath.dirname(task.name)) or None,
-            "frames": steadiness.frames,
-            "width": video.info.width,
-            "height": video.info.height,
-            "duration_s": video.info.duration_s,
-            "fps": float(video.info.frame_rate),
-            "codec": video.info.codec,
-            "decode_errors": video.damage.decode_errors,
-            "repaired_timestamps": video.damage.repaired_timestamps,
-        }
+        columns |= video_columns(video, steadiness.frames)
+        columns |= {"original": task.details.original, "category": PurePosixPath(task.name).parent.name or None}
         return Outcome("scored", why_alone or steadiness.unmeasured.get("shake"), row=columns)
 
     def _metered(self, source: Source, meter: Meter, task: Task) -> Iterator[Frame]:
