@@ -1,6 +1,6 @@
 """Does the paper's network learn from the paper's losses alone? Trains a narrow one on one CPU thread.
 
-    python -m benchmarks.paper_learning SHARDS RUN --localiser measuring --steps 12000
+    python -m benchmarks.paper_learning SHARDS RUN --localiser measuring --steps 8000
 
 SHARDS must have true transforms, which only the scoring sees. A row is printed as each is measured.
 """
@@ -15,6 +15,7 @@ import tyro
 from tyro.conf import Positional
 
 from steadyreel.core.mesh import half_sides, warps_of
+from steadyreel.core.path.leftover import HALF_DIAGONAL_PX
 from steadyreel.model.batch import Pick
 from steadyreel.model.data.shards import Shards
 from steadyreel.model.data.stream import picked
@@ -32,10 +33,10 @@ def main(
     shards: Positional[Path],
     run: Positional[Path],
     localiser: Literal["regressing", "measuring"] = "measuring",
-    steps: int = 12_000,
+    steps: int = 8000,
     width: int = 8,
     rows: int = 6,
-    videos: int = 12,
+    videos: int = 16,
     run_length: int = 4,
     own_history: bool = False,
     perceptual_network: str = "vgg16",
@@ -91,7 +92,9 @@ def transform_errors_px(generator: PaperGenerator, shards: Shards, videos: list[
         history = picked(runs, Pick("stable", (0,), generator.settings.history_ages_s))
         found = generator(signed(frames.pixels[:, 0]), signed(history.pixels[:, :, 0])).transform
         miss = warps_of(found.numpy()) - warps_of(frames.transforms[:, 0].numpy())
-        errors.append(np.linalg.norm(miss * half_sides(table["aspect"][0].as_py()) * 500, axis=-1).mean(axis=(1, 2)))
+        errors.append(
+            np.linalg.norm(miss * half_sides(table["aspect"][0].as_py()) * HALF_DIAGONAL_PX, axis=-1).mean(axis=(1, 2))
+        )
     return np.concatenate(errors)
 
 

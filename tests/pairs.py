@@ -1,4 +1,4 @@
-"""Small training pairs with known shake, and shards of them, made without any video file."""
+"""Small training pairs with known shake, and shards of them."""
 
 import cv2
 import numpy as np
@@ -32,6 +32,19 @@ def pair_table(name, frames, seed=0, fps=30, truth=True):
     scene, unstable, *known = shaken(frames, seed)
     pictures = [encoded(frame) for frame in unstable], [encoded(scene)] * frames
     return frames_table(name, 16 / 9, list(np.arange(frames) / fps), *pictures, *(known if truth else ()))
+
+
+def write_pair(folder, name, frames, seed=0, truth=True):
+    """The same as videos, in the layout that `extract` reads."""
+    from steadyreel.media.writer import write_video  # the trainer's tests run without PyAV
+
+    scene, unstable, transforms, flow = shaken(frames, seed)
+    for side, pictures in (("stable", [scene] * frames), ("unstable", unstable)):
+        (folder / side).mkdir(parents=True, exist_ok=True)
+        write_video(folder / side / f"{name}.mp4", pictures)
+    if truth:
+        (folder / "truth").mkdir(exist_ok=True)
+        np.savez(folder / "truth" / f"{name}.npz", version=1, transforms=transforms, flow=flow)
 
 
 def shards_of(folder, training, validation=()):

@@ -1,29 +1,22 @@
 """Runs one function on a group of Ray Train workers that torch.distributed joins, and again if one of them dies."""
 
-import os
-import socket
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from threading import Thread
 from typing import Any
 
 import ray
-import torch
 from ray import train
 from ray.train.backend import Backend, BackendConfig
-from ray.train.collective import broadcast_from_rank_zero
-from ray.train.torch import get_device
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Empty, Queue
-from torch import distributed
 
 from steadyreel.errors import SteadyreelError
 
-Job = Callable[[torch.device], Iterator[Any]]  # what it yields is sent to the driver
+Job = Callable[[Any], Iterator[Any]]  # takes its torch.device; what it yields is sent to the driver
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ def run_on_group(job: Job, group: Group, attempts: int) -> Iterator[Any]:
     for attempt in range(1, attempts + 1):
         # Off the main thread, Ray Train leaves Ctrl-C alone; on it, it would exit with status 0.
         ended: Future[Exception | None] = Future()
-        Thread(target=_fit, args=(partial(_work, job, group, messages), group, ended), daemon=True).start()
+        Thread(target=_fit, args=(job, group, messages, ended), daemon=True).start()
         refusal = None
         while not (ended.done() and messages.empty()):
             with suppress(Empty):
@@ -81,13 +74,19 @@ class _PeersConfig(BackendConfig):
         return _Peers
 
 
-def _fit(work: Callable[[], None], group: Group, ended: Future[Exception | None]) -> None:
+def _fit(job: Job, group: Group, messages: Queue, ended: Future[Exception | None]) -> None:
+    def work() -> None:
+        # Ray Train's controller imports this module too, and starts seconds sooner without torch.
+        from steadyreel.runtime.training_worker import work_in_group
+
+        work_in_group(job, group, messages)
+
     resources = {"CPU": float(group.threads)} | ({"GPU": 1.0} if group.on_gpus else {})
     try:
         # The job keeps its own checkpoints, so nothing of worth lies in Ray Train's storage.
         with tempfile.TemporaryDirectory(prefix="steadyreel-train-") as storage:
             DataParallelTrainer(
-                lambda: work(),
+                work,
                 backend_config=_PeersConfig(),
                 scaling_config=train.ScalingConfig(
                     num_workers=group.workers, use_gpu=group.on_gpus, resources_per_worker=resources
@@ -98,40 +97,3 @@ def _fit(work: Callable[[], None], group: Group, ended: Future[Exception | None]
         ended.set_result(failure)
     else:
         ended.set_result(None)
-
-
-def _work(job: Job, group: Group, messages: Queue) -> None:
-    torch.set_num_threads(group.threads)
-    device = get_device() if group.on_gpus else torch.device("cpu")
-    if group.on_gpus:
-        torch.cuda.set_device(device)
-    with _process_group(group):
-        try:
-            for message in job(device):
-                messages.put(message)
-        except SteadyreelError as error:
-            messages.put(error)
-
-
-@contextmanager
-def _process_group(group: Group) -> Iterator[None]:
-    """Joins the workers on the address that Ray uses. Ray's TorchTrainer would listen on every interface."""
-    if group.workers == 1:
-        yield
-        return
-    rank, host = train.get_context().get_world_rank(), ray.util.get_node_ip_address()
-    if host.startswith("127."):
-        os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
-    if rank == 0:
-        listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        host, port = broadcast_from_rank_zero(listener.getsockname()[:2])
-        store = distributed.TCPStore(host, port, group.workers, is_master=True, master_listen_fd=listener.detach())
-    else:
-        host, port = broadcast_from_rank_zero(None)
-        store = distributed.TCPStore(host, port, group.workers)
-    backend = "nccl" if group.on_gpus else "gloo"
-    distributed.init_process_group(backend, store=store, rank=rank, world_size=group.workers)
-    try:
-        yield
-    finally:
-        distributed.destroy_process_group()

@@ -1,15 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from steadyreel.core.crop import Framing, crop_of
-from steadyreel.core.mesh import LATTICE
 from steadyreel.core.motion import Motion
+from steadyreel.core.path.leftover import expected_shake
 from steadyreel.core.thumbnail import square
 from steadyreel.model.layers import grey, signed
 from steadyreel.model.paper.generator import PaperGenerator
 from steadyreel.model.paper.settings import PaperSettings
-from steadyreel.model.training.validation import true_shake
 from tests.pairs import shaken
 
 FRAMING = Framing(16 / 9)
@@ -27,7 +28,7 @@ def generator():
     """Set by hand to undo the offset that it measures from the newest frame of its history."""
     torch.manual_seed(0)
     generator = PaperGenerator(PaperSettings(2, "measuring", transformers=(0,))).requires_grad_(False)
-    generator.localisers["0"].gains[0] = 0.1
+    generator.localisers["0"].gain.fill_(0.1)
     return generator
 
 
@@ -61,13 +62,15 @@ def test_the_motion_and_the_warps_are_what_the_transforms_imply(generator, video
     motion = follower.measure(squares, times_s)
     warps = follower.steer(motion, times_s)
 
-    source_shake = true_shake(flow, np.broadcast_to(LATTICE, flow.shape), times_s, FRAMING.aspect)
+    before, after = (
+        expected_shake(replace(motion, flow=flow), times_s, FRAMING.aspect, each) for each in (None, warps)
+    )
     np.testing.assert_allclose(motion.flow, flow, atol=0.005)
-    assert true_shake(flow, warps, times_s, FRAMING.aspect) < 0.05 * source_shake
+    assert after.mean() < 0.05 * before.mean()
 
 
 def test_no_transform_takes_a_warp_past_the_crop_limit(generator, video):
-    generator.localisers["0"].gains[0] = 3.0
+    generator.localisers["0"].gain.fill_(3.0)
     follower = generator.follow(FRAMING)
 
     warps = follower.steer(follower.measure(video[0][:8], TIMES_S[:8]), TIMES_S[:8])

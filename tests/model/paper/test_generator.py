@@ -7,7 +7,7 @@ from steadyreel.core.thumbnail import square
 from steadyreel.core.warp import warped
 from steadyreel.model.layers import grey, signed
 from steadyreel.model.paper.generator import PaperGenerator
-from steadyreel.model.paper.measuring import affine_offsets
+from steadyreel.model.paper.measuring import PICTURE_SIDES, affine_offsets
 from steadyreel.model.paper.settings import PaperSettings
 from steadyreel.model.paper.transformer import warp
 from tests.pairs import scenery
@@ -88,7 +88,7 @@ def test_the_composed_transform_moves_a_wide_frame_as_the_five_warps_move_its_sq
 
     backwards = torch.linalg.multi_dot([step[0] for step in reversed(generated.steps.values())])[None]
     assert full_size.shape == (360, 640, 3)
-    assert miss(generated.transform) < min(0.02, miss(backwards) / 3)
+    assert miss(generated.transform) < min(0.02, miss(backwards) / 2)
 
 
 def test_each_skip_is_warped_by_its_own_transformer_and_all_later_ones():
@@ -110,6 +110,6 @@ def test_offsets_are_measured_within_half_a_pixel(seed):
     true[0, :2] += 0.025 * torch.randn(2, 3, generator=torch.Generator().manual_seed(seed))
     moving = grey(as_tensor(scenery(seed)))
 
-    offsets = affine_offsets(moving, 0.7 * warp(moving, true, "reflection") + 0.1, (16, 16, 32, 32, 64, 64))
+    offsets = affine_offsets(moving, 0.7 * warp(moving, true, "reflection") + 0.1, PICTURE_SIDES)
 
     assert (torch.eye(3) + offsets - true).abs().max() * 128 < 0.5

@@ -4,7 +4,7 @@ import pytest
 from steadyreel.core.mesh import LATTICE, warps_of
 from steadyreel.core.motion import Motion
 from steadyreel.model.contract import Generator
-from steadyreel.model.training.validation import true_shake, validate
+from steadyreel.model.training.validation import validate
 from tests.pairs import pair_table, shaken, shards_of
 
 
@@ -46,12 +46,3 @@ def test_without_truth_it_scores_the_pictures_of_as_many_whole_videos_as_asked(t
 
     assert set(validate(oracle, shards, frames=11)) == {"itf_gain_db", "itf_gain_stable_db"}
     assert oracle.videos == 2
-
-
-@pytest.mark.parametrize("fps", [24, 30, 60])
-def test_shake_is_in_pixels_per_thirtieth_of_a_second_squared(fps):
-    times_s = np.arange(20) / fps
-    x = 2 * (30 * times_s) ** 2 / 2 / 400  # 2 px per tick², in a frame 800 by 600
-    flow = np.diff(x, prepend=0)[:, None, None, None] * np.broadcast_to([1, 0], LATTICE.shape)
-
-    assert true_shake(flow, np.broadcast_to(LATTICE, flow.shape), times_s, 4 / 3) == pytest.approx(2)

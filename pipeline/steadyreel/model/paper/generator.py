@@ -99,5 +99,5 @@ class PaperGenerator(Generator):
 
 def _localiser(settings: PaperSettings, level: int, channels: int) -> nn.Module:
     if settings.localiser == "measuring":
-        return MeasuringLocaliser(pictures=channels if level == 0 else None)
+        return MeasuringLocaliser(sees_pictures=level == 0)
     return RegressingLocaliser(channels + (3 if level == 0 else channels), SQUARE_SIDE >> level, settings.width)

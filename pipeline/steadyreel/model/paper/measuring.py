@@ -1,4 +1,4 @@
-"""A localiser that measures: Lucas and Kanade's least squares finds offsets, and training finds what to do with them.
+"""A localiser that measures: Lucas and Kanade's least squares finds the offset, and training how much of it to undo.
 
 The published localiser has to discover how to compare two pictures. This one is told, so it learns in minutes.
 """
@@ -10,62 +10,83 @@ from torch.nn import functional
 from steadyreel.model.layers import grey
 from steadyreel.model.paper.transformer import warp
 
-_PICTURE_SIDES = (16, 16, 16, 32, 32, 64, 64)  # one pass at each, from coarse to fine
+PICTURE_SIDES = (32, 32, 32, 64, 64, 64)  # one pass at each
 _FEATURE_SIDES = (16, 16)
-_GAIN_SCALE = 10.0  # gains must reach about 1, where Adam's rate suits weights of about 0.02
+_PICTURE_GAIN_SCALE = 10.0  # this gain must near 1, where Adam's rate suits weights of about 0.02
+_UNRELATED, _ALIKE = 0.15, 0.45  # correlations after alignment, between which an offset comes to be believed
 
 
 class MeasuringLocaliser(nn.Module):
-    """The transform is the identity plus each measured offset times a learned gain, which starts at 0.
+    """The transform is the identity plus the offset between the streams times a learned gain, which starts at 0.
 
-    Given pictures, it measures from the frame to the newest steady frame, and from each of those to the one before,
-    which tells of the motion that was meant. Given features, it measures once between the two streams.
+    Of pictures it looks only at the newest steady one. Given older ones too, it learns from true history to extrapolate
+    the camera's path, and on its own history that loop oscillates.
     """
 
-    def __init__(self, pictures: int | None = None) -> None:
+    def __init__(self, sees_pictures: bool) -> None:
         super().__init__()
-        self._sees_pictures = pictures is not None
-        self.gains = nn.Parameter(torch.zeros(pictures or 1))
+        self._sees_pictures = sees_pictures
+        self.gain = nn.Parameter(torch.zeros(()))
 
     def forward(self, frame: Tensor, history: Tensor) -> Tensor:
         with torch.autocast(frame.device.type, enabled=False):
             if self._sees_pictures:
-                later = torch.cat([grey(frame), history[:, :-1]], dim=1)
-                offsets = affine_offsets(later.flatten(0, 1)[:, None], history.flatten(0, 1)[:, None], _PICTURE_SIDES)
+                offsets = _PICTURE_GAIN_SCALE * affine_offsets(grey(frame), history[:, :1], PICTURE_SIDES)
             else:
                 offsets = affine_offsets(frame, history, _FEATURE_SIDES)
-            weighed = offsets.view(len(frame), -1, 3, 3) * (self.gains * _GAIN_SCALE)[:, None, None]
-            return torch.eye(3, device=frame.device) + weighed.sum(dim=1)
+            return torch.eye(3, device=frame.device) + self.gain * offsets
 
 
 @torch.no_grad()
 def affine_offsets(moving: Tensor, fixed: Tensor, sides: tuple[int, ...]) -> Tensor:
-    """The transforms that warp maps (n, channels, s, s) onto others, less the identity: (n, 3, 3)."""
+    """The transforms that warp maps (n, channels, s, s) onto others, less the identity; 0 where none does."""
     identity = torch.eye(3, device=moving.device)
-    offsets = moving.new_zeros(len(moving), 3, 3, dtype=torch.float32)
     both = functional.adaptive_avg_pool2d(torch.cat([moving, fixed]).float(), max(sides))
     levels = {side: _texture(functional.adaptive_avg_pool2d(both, side)).chunk(2) for side in set(sides)}
+    offsets = both.new_zeros(len(moving), 3, 3)
+    offsets[:, :2, 2] = _likeliest_shift(*levels[sides[0]])
     for side in sides:
         source, target = levels[side]
-        centres = (torch.arange(side, device=moving.device) + 0.5) * (2 / side) - 1
-        points = torch.stack([*torch.meshgrid(centres, centres, indexing="xy"), centres.new_ones(side, side)])
-        seen = warp(torch.cat([source, torch.ones_like(source[:, :1])], dim=1), identity + offsets)
-        miss, inside = target - seen[:, :-1], seen[:, -1:] > 0.99
-        slope_y, slope_x = torch.gradient((target + seen[:, :-1]) / 2, spacing=2 / side, dim=(2, 3))
-        # Where the two differ far more than is usual, something moves by itself.
-        error = functional.avg_pool2d(miss.square().mean(dim=1, keepdim=True), 3, 1, 1)
-        weight = inside / (1 + error / (error.mean(dim=(2, 3), keepdim=True) / 2 + 1e-4))
-        design = torch.cat([slope[:, None] * points[:, None] for slope in (slope_x, slope_y)], dim=1)
-        weighed = (design * weight[:, None]).flatten(2)
-        normal = weighed @ design.flatten(2).mT
-        trace = normal.diagonal(dim1=1, dim2=2).sum(dim=1)[:, None, None]
-        damped = normal + (0.003 * trace + 1) * torch.eye(6, device=moving.device)
-        offsets[:, :2] += torch.linalg.solve_ex(damped, weighed @ miss.flatten(1)[..., None]).result.view(-1, 2, 3)
-    return offsets.clamp(-1, 1)
+        warped = warp(torch.cat([source, torch.ones_like(source[:, :1])], dim=1), identity + offsets)
+        seen, inside = warped[:, :-1], warped[:, -1:] > 0.99
+        offsets[:, :2] += _correction(seen, target, inside)
+    likeness = functional.cosine_similarity((seen * inside).flatten(1), (target * inside).flatten(1))
+    return offsets.clamp(-1, 1) * ((likeness - _UNRELATED) / (_ALIKE - _UNRELATED)).clamp(0, 1)[:, None, None]
 
 
 def _texture(maps: Tensor) -> Tensor:
-    """Smoothed, and rid of brightness and contrast."""
-    near, wide = (functional.avg_pool2d(maps, size, 1, size // 2, count_include_pad=False) for size in (3, 7))
-    detail = near - wide
-    return detail / (detail.std(dim=(1, 2, 3), keepdim=True) + 1e-3)
+    """Smoothed, rid of brightness, and evened in contrast so that no bar or caption outweighs the scenery."""
+
+    def blurred(values: Tensor, size: int) -> Tensor:
+        return functional.avg_pool2d(values, size, 1, size // 2, count_include_pad=False)
+
+    detail = blurred(maps, 3) - blurred(maps, 7)
+    energy = blurred(detail.square(), 5)
+    return detail / (energy + 0.1 * energy.mean(dim=(1, 2, 3), keepdim=True) + 1e-6).sqrt()
+
+
+def _likeliest_shift(source: Tensor, target: Tensor) -> Tensor:
+    """To the nearest pixel, (n, 2): it may be too large to find by slopes."""
+    side = source.shape[-1]
+    reach, padded = side // 4, [side + side // 4] * 2
+    spectrum = (torch.fft.rfft2(source, padded) * torch.fft.rfft2(target, padded).conj()).sum(dim=1)
+    votes = torch.fft.irfft2(spectrum, padded).roll((reach, reach), (1, 2))[:, : 2 * reach + 1, : 2 * reach + 1]
+    best = votes.flatten(1).argmax(dim=1)
+    return (torch.stack([best % (2 * reach + 1), best // (2 * reach + 1)], dim=1) - reach) * (2 / side)
+
+
+def _correction(seen: Tensor, target: Tensor, inside: Tensor) -> Tensor:
+    """One damped Gauss-Newton step, (n, 2, 3)."""
+    side, miss = seen.shape[-1], target - seen
+    centres = (torch.arange(side, device=seen.device) + 0.5) * (2 / side) - 1
+    points = torch.stack([*torch.meshgrid(centres, centres, indexing="xy"), centres.new_ones(side, side)])
+    slope_y, slope_x = torch.gradient((target + seen) / 2, spacing=2 / side, dim=(2, 3))
+    # Where the two differ far more than is usual, something moves by itself.
+    error = functional.avg_pool2d(miss.square().mean(dim=1, keepdim=True), 3, 1, 1)
+    weight = inside / (1 + error / (error.mean(dim=(2, 3), keepdim=True) / 2 + 1e-4))
+    design = torch.cat([slope[:, None] * points[:, None] for slope in (slope_x, slope_y)], dim=1)
+    weighed = (design * weight[:, None]).flatten(2)
+    normal = weighed @ design.flatten(2).mT
+    damping = 0.003 * normal.diagonal(dim1=1, dim2=2).sum(dim=1)[:, None, None] + 1
+    damped = normal + damping * torch.eye(6, device=seen.device)
+    return torch.linalg.solve_ex(damped, weighed @ miss.flatten(1)[..., None]).result.view(-1, 2, 3)

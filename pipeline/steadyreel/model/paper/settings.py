@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from steadyreel.errors import UsageError
+from steadyreel.errors import UsageError, check_choices
 
 TRANSFORMERS = (0, 1, 2, 3, 4)
 _LONGEST_HISTORY = 9  # 55 frames at 30 fps, which the lead-in of a shard's segment still covers
@@ -25,8 +25,7 @@ class PaperSettings:
     def __post_init__(self) -> None:
         if self.width < 1:
             raise UsageError(f"--width must be at least 1, not {self.width}")
-        if self.localiser not in ("regressing", "measuring"):
-            raise UsageError(f"--localiser is regressing or measuring, not {self.localiser!r}")
+        check_choices(self)
         if not self.transformers or not set(self.transformers) <= set(TRANSFORMERS):
             raise UsageError(f"--transformers takes one or more of 0 1 2 3 4, not {self.transformers}")
         if not 1 <= self.history_length <= _LONGEST_HISTORY:

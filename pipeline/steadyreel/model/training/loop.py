@@ -45,7 +45,7 @@ class Trainer:
         self.recipe: Recipe = class_of(plan.recipe, "Recipe")(plan.network, plan.training).to(self._device)
         for learner in self.recipe.learners.values():
             learner.prepare(self._device)
-        self._stream = BatchStream(shards, self.recipe.needs, plan.loop.seed, self._share)
+        self.stream = BatchStream(shards, self.recipe.needs, plan.loop.seed, self._share)
         self._identity = identity_of(plan, shards.fingerprint)
         self.position = Position()
         if (folder / CHECKPOINT_NAME).exists():
@@ -78,7 +78,7 @@ class Trainer:
 
     def _lessons(self, between_batches: Callable[[], None]) -> Iterator[Lesson]:
         position, steps = self.position, self._plan.steps
-        with closing(self._stream.batches(position.batches)) as batches:
+        with closing(self.stream.batches(position.batches)) as batches:
             while position.steps < steps:
                 seeds = np.random.SeedSequence([self._plan.loop.seed, self._share.rank, position.batches])
                 torch.manual_seed(int(seeds.generate_state(1)[0]))

@@ -19,13 +19,14 @@ import pyarrow as pa
 import torch
 
 from steadyreel.core.crop import Framing
-from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides, sample, unwarp
+from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides
+from steadyreel.core.motion import Motion
+from steadyreel.core.path.leftover import HALF_DIAGONAL_PX, expected_shake
 from steadyreel.model.contract import Generator
 from steadyreel.model.data.frames import decoded, truth_of
 from steadyreel.model.data.shards import Shards
 
 _FRAMES_AT_ONCE = 32
-_HALF_DIAGONAL_PX = 500
 _VIEW_SIDE = 128
 
 
@@ -69,19 +70,12 @@ def score_video(generator: Generator, pieces: Iterator[pa.Table]) -> dict[str, f
     scores = {"itf_gain_db": after - before, "itf_gain_stable_db": stable - before}
     times_s, measured, warps, flow = (np.concatenate(parts) for parts in columns.values())
     if np.isfinite(flow).all():
-        to_px = half_sides(framing.aspect) * _HALF_DIAGONAL_PX
+        to_px = half_sides(framing.aspect) * HALF_DIAGONAL_PX
         scores["flow_error_px"] = float(np.linalg.norm((measured - flow)[1:] * to_px, axis=-1).mean())
-        scores["shake_before"] = true_shake(flow, np.broadcast_to(LATTICE, flow.shape), times_s, framing.aspect)
-        scores["shake_after"] = true_shake(flow, warps, times_s, framing.aspect)
+        truth = Motion(flow, confidence=np.ones(len(flow)), cut=np.arange(len(flow)) == 0)
+        scores["shake_before"] = float(expected_shake(truth, times_s, framing.aspect).mean())
+        scores["shake_after"] = float(expected_shake(truth, times_s, framing.aspect, warps).mean())
     return scores
-
-
-def true_shake(flow: Floats, warps: Floats, times_s: Floats, aspect: float) -> float:
-    """The shake of a video whose true flow is known, once it is rendered with these warps."""
-    moved = unwarp(warps[1:], warps[:-1] + sample(flow[1:], warps[:-1])) - LATTICE
-    ticks = 30 * np.median(np.diff(times_s))
-    acceleration = np.diff(moved.mean(axis=(1, 2)), axis=0) * half_sides(aspect) * _HALF_DIAGONAL_PX / ticks**2
-    return float(np.linalg.norm(acceleration, axis=-1).mean())
 
 
 def _pictures(table: pa.Table, side: str, colour: bool = False) -> Pixels:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from steadyreel.errors import UsageError
+from steadyreel.errors import UsageError, check_choices
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class WorkerSettings:
     """Print no progress."""
 
     def __post_init__(self) -> None:
+        check_choices(self)
         for name in ("workers", "threads", "attempts"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise UsageError(f"--{name} must be at least 1, not {getattr(self, name)}")
