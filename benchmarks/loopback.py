@@ -3,9 +3,14 @@
 import logging
 import os
 import socket
+import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest import mock
 
 _REPOSITORY = Path(__file__).resolve().parents[1]
 
@@ -45,6 +50,51 @@ def s3_server() -> Iterator[str]:
         yield endpoint
     finally:
         server.stop()
+
+
+@contextmanager
+def seaweedfs_server(weed: Path, folder: Path) -> Iterator[str]:
+    """SeaweedFS in moto's place. It takes its keys from the AWS variables, and checks signatures."""
+    from steadyreel.store import s3
+
+    endpoint = os.environ["AWS_ENDPOINT_URL"]
+    ports = {
+        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+    }
+    ports |= {"s3.port": int(endpoint.rpartition(":")[2]), "s3.port.iceberg": 0}
+    options = ["-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", f"-dir={folder}"]
+    options += ["-master.volumeSizeLimitMB=64", "-volume.max=64", *(f"-{name}={port}" for name, port in ports.items())]
+    with subprocess.Popen([weed, "server", *options], cwd=folder, stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None and not _is_listening(ports["s3.port"]):
+                time.sleep(0.2)
+            s3.filesystem().ls("")
+            yield endpoint
+        finally:
+            server.kill()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def ray_nodes(head_cores: int) -> Iterator[Any]:
+    """A ray.cluster_utils.Cluster: Ray's own way to have several nodes on one machine. It needs a process to itself."""
+    from ray.cluster_utils import Cluster
+
+    with ray_folder() as folder, mock.patch.dict(os.environ, RAY_TMPDIR=folder):
+        cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": head_cores, "include_dashboard": False})
+        try:
+            yield cluster
+        finally:
+            cluster.shutdown()
+
+
+def ray_folder() -> TemporaryDirectory:
+    """Keeps a Ray apart from the others on this machine. Its sockets need a short path."""
+    return TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True)
 
 
 def free_port() -> int:

@@ -43,7 +43,8 @@ class ScriptedWorker:
     def __init__(self, diary, load_error, resources):
         self.diary = diary
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        diary.write(event="load", gpu=visible, home=os.environ["HOME"], **vars(resources))
+        aws = sorted(name for name in os.environ if name.startswith("AWS_"))
+        diary.write(event="load", gpu=visible, home=os.environ["HOME"], aws=aws, **vars(resources))
         if load_error:
             raise load_error
 

@@ -21,7 +21,7 @@ from steadyreel.runtime.backlog import Backlog, Ticket
 from steadyreel.runtime.events import Fault
 from steadyreel.runtime.sizing import Share
 
-_RemoteWorker = ray.remote(Worker)
+_RemoteWorker: Any = ray.remote(Worker)
 _THREADS = 4  # one for each step, and one for the pulse
 _LEAST_LOAD_S = 600.0
 _FETCH, _WORK, _DELIVER = range(3)

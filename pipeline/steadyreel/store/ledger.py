@@ -74,7 +74,8 @@ class History:
         if (row := self._rows.get(storable(name))) is None:
             return None
         values = {column: self._table[column][row].as_py() for column in _SCHEMA.names}
-        return Record(**values | {"outputs": tuple(json.loads(values["outputs"]))})
+        values["outputs"] = tuple(json.loads(values["outputs"]))
+        return Record(**values)
 
 
 class Ledger:

@@ -80,7 +80,8 @@ def _safe_name(name: str) -> str:
 
 def _split_glob(place: Place) -> tuple[Place, list[str]]:
     """The deepest folder that exists under its literal name, and the pattern below it."""
-    root, pattern = place, []
+    root = place
+    pattern: list[str] = []
     while root.url.removeprefix("s3://").count("/") and _WILDCARD.search(root.url):
         root, pattern = root.parent, [root.name, *pattern]
         if root.is_folder():

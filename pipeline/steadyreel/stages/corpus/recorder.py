@@ -102,7 +102,7 @@ class Recorder:
             "attempts": attempts,
             "finished_at": datetime.fromtimestamp(result.finished_at, UTC),
         }
-        return Row(**columns)  # type: ignore[arg-type]
+        return Row(**columns)
 
     def _record(self, job: Job, result: Result) -> Record:
         source, earlier = job.item.source, job.earlier

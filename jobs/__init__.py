@@ -1,0 +1,1 @@
+"""Entries for `ray job submit`. `python -m jobs.STAGE ...` is `steadyreel STAGE ...`."""

@@ -1,0 +1,8 @@
+"""`steadyreel evaluate` as a Ray job."""
+
+import sys
+
+from steadyreel.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main(["evaluate", *sys.argv[1:]]))

@@ -1,0 +1,46 @@
+"""What the manifests promise, and that they agree with each other and with the command."""
+
+import shlex
+from pathlib import Path
+
+import ray
+import yaml
+
+from steadyreel.cli.commands.stabilize import Command
+from steadyreel.cli.flags import parse_command
+
+INFRA = Path(__file__).parents[2] / "infra"
+RAY_JOB = yaml.safe_load((INFRA / "rayjob.yaml").read_text())
+CRON_JOB = yaml.safe_load((INFRA / "cronjob.yaml").read_text())
+CLUSTER = RAY_JOB["spec"]["rayClusterSpec"]
+SCHEDULER = CRON_JOB["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+WORKER = CLUSTER["workerGroupSpecs"][0]["template"]["spec"]
+
+
+def test_the_entrypoint_and_its_settings_are_a_valid_call():
+    python, dash_m, module, *flags = shlex.split(RAY_JOB["spec"]["entrypoint"].replace("/nightly/", f"'{INFRA}'/"))
+    assert (python, dash_m, module) == ("python", "-m", "jobs.stabilize")
+    command = parse_command("stabilize", Command, flags)
+    assert command.input.startswith("s3://")
+    assert command.corpus.scratch == WORKER["containers"][0]["volumeMounts"][0]["mountPath"]
+
+
+def test_the_cluster_wants_a_token_and_names_the_tested_ray():
+    assert CLUSTER["authOptions"] == {"mode": "token"}
+    assert CLUSTER["rayVersion"].split(".")[:2] == ray.__version__.split(".")[:2]
+
+
+def test_nights_cannot_overlap():
+    assert CRON_JOB["spec"]["concurrencyPolicy"] == "Forbid"
+    target = f"rayjob/{RAY_JOB['metadata']['name']}"
+    steps = [container["args"][:2] for container in SCHEDULER["initContainers"]]
+    assert steps == [["delete", target], ["create", "--filename=/nightly/rayjob.yaml"], ["wait", target]]
+
+
+def test_no_pod_runs_as_root_and_each_has_an_account():
+    documents = yaml.safe_load_all((INFRA / "accounts.yaml").read_text())
+    accounts = {document["metadata"]["name"] for document in documents if document["kind"] == "ServiceAccount"}
+    pods = [SCHEDULER, WORKER, CLUSTER["headGroupSpec"]["template"]["spec"]]
+    assert {pod["serviceAccountName"] for pod in pods} == accounts
+    assert all(pod["securityContext"]["runAsNonRoot"] for pod in pods)
+    assert "\nUSER 1000\n" in (INFRA / "Dockerfile").read_text()
