@@ -36,7 +36,7 @@ def main(
     perceptual_network: str = "vgg19",
     cpu_time: bool = False,
 ) -> None:
-    """Times at least `steps` steps of each recipe at its defaults. `cpu_time` counts CPU seconds, for a busy machine."""
+    """Times at least `steps` steps of each recipe at its defaults. `cpu_time` counts CPU seconds instead."""
     torch.set_num_threads(threads)
     cv2.setNumThreads(1)
 

@@ -97,7 +97,7 @@ def picked(runs: list[tuple[pa.Table, int]], pick: Pick) -> Frames:
         times_s = table["time_s"].to_numpy()
         rows = frames_aged(times_s, np.maximum(start + np.array(pick.offsets), 0), pick.ages_s).ravel()
         pictures = {row: np.atleast_3d(decoded(table, pick.side, row, pick.colour)) for row in set(rows.tolist())}
-        pixels = np.array([pictures[row].transpose(2, 0, 1) for row in rows])
+        pixels = np.array([pictures[row].transpose(2, 0, 1) for row in rows.tolist()])
         truth = (truth_of(table, name)[rows] for name in ("transform", "flow"))
         parts.append((pixels, table["frame"].to_numpy()[rows], times_s[rows].astype(np.float32), *truth))
     return Frames(*(torch.from_numpy(np.stack(field)) for field in zip(*parts, strict=True)))

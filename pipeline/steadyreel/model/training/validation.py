@@ -52,7 +52,8 @@ def score_video(generator: Generator, pieces: Iterator[pa.Table]) -> dict[str, f
     first = next(pieces)
     framing = Framing(first["aspect"][0].as_py())
     follower = generator.follow(framing)
-    columns, similarity = defaultdict(list), defaultdict(list)
+    columns = defaultdict(list)
+    similarity: dict[str, list[float]] = defaultdict(list)
     for piece in chain([first], pieces):
         for start in range(0, len(piece), _FRAMES_AT_ONCE):
             part = piece[start : start + _FRAMES_AT_ONCE]

@@ -1,5 +1,6 @@
 """The `extract` stage: one item for each pair, and then the index that splits them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -27,9 +28,9 @@ def extract(pairs: str | Place, frames: str | Place, settings: ExtractSettings, 
     items = list(pair_up(videos + truths))
     if all(item.problem for item in items):
         raise UsageError(f"{pairs} has no pair: it needs videos of the same name in stable/ and in unstable/")
-    found.passed_over.subtract(sidecar=len(truths))
+    found = replace(found, items=items, passed_over=found.passed_over - Counter(sidecar=len(truths)))
     stage = Stage("extract", Extractor, recipe={"format": FORMAT_VERSION}, worker_memory_bytes=700 << 20)
-    summary = run_corpus(stage, replace(found, items=items), frames, replace(corpus, redo_stale=True))
+    summary = run_corpus(stage, found, frames, replace(corpus, redo_stale=True))
     if not corpus.dry_run and summary.status != "stopped":
         lines = list(_write_index(items, frames, settings))
         if not corpus.quiet:

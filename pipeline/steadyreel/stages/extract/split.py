@@ -25,5 +25,5 @@ def split(names: Iterable[str], settings: ExtractSettings) -> tuple[list[str], l
         if len(held_out) + len(scenes[scene]) / 2 < wanted:  # it brings the count nearer to the share
             held_out.update(scenes[scene])
     if wanted and not held_out and len(order) > 1:
-        held_out.update(min((scenes[scene] for scene in order), key=len))
+        held_out.update(scenes[min(order, key=lambda scene: len(scenes[scene]))])
     return [name for name in shuffled if name not in held_out], [name for name in shuffled if name in held_out]

@@ -12,6 +12,7 @@ from steadyreel.errors import RejectedError
 from steadyreel.media.source import open_source
 from steadyreel.model.data.frames import encoded, frames_table, frames_writer
 from steadyreel.stages.corpus.contract import Outcome, Progress, Resources, Task
+from steadyreel.store.ledger import storable
 
 _TRUTH_VERSION = 1
 _RATE_TOLERANCE = 0.05
@@ -49,7 +50,7 @@ class Extractor:
             remark = f"{len(unstable.jpegs)} unstable and {len(stable.jpegs)} stable frames; the first {count} are kept"
         columns = (unstable.times_s[:count], unstable.jpegs[:count], stable.jpegs[:count])
         with frames_writer(str(task.scratch / "frames.parquet")) as writer:
-            writer.write_table(frames_table(task.name, unstable.aspect, *columns, *truth))
+            writer.write_table(frames_table(storable(task.name), unstable.aspect, *columns, *truth))
             writer.add_key_value_metadata({"origin": task.details, "remark": remark})
         files = {file_of(task.name): task.scratch / "frames.parquet"}
         return Outcome("trimmed" if remark else "extracted", remark or None, files, {"frames": count})

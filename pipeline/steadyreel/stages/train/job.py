@@ -1,12 +1,14 @@
 """What each training worker does: the loop, between shards and a run that may both lie on S3."""
 
 import shutil
+import socket
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 
+from steadyreel.errors import UsageError
 from steadyreel.model.training.loop import CHECKPOINT_NAME, Progress, Trainer
 from steadyreel.model.training.settings import TrainingPlan
 from steadyreel.store.places import Place
@@ -15,6 +17,8 @@ from steadyreel.store.shards import open_shards
 
 def train_on_device(plan: TrainingPlan, shards: Place, run: Place, device: torch.device) -> Iterator[Progress]:
     if run.is_local:
+        if not run.is_folder():
+            raise UsageError(f"{socket.gethostname()} cannot see {run}: use S3, or mount it on every node")
         yield from Trainer(plan, open_shards(shards), Path(run.url), device).run()
         return
     with tempfile.TemporaryDirectory(prefix="steadyreel-run-") as scratch:

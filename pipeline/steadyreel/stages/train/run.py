@@ -2,9 +2,11 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 
 import torch
 
@@ -26,37 +28,44 @@ def train(shards: str | Place, run: str | Place, plan: TrainingPlan, settings: W
     if run.stat() is not None:
         raise UsageError(f"{run} is a file, and a run needs a folder")
     open_shards(shards)  # a wrong place is better known before Ray starts
+    if run.is_local:
+        Path(run.url).mkdir(parents=True, exist_ok=True)
     messages = (_in_process if settings.in_process else _on_ray)(plan, shards, run, settings)
-    for line in _lines(messages, plan.steps):
-        if not settings.quiet:
-            print(line, file=sys.stderr, flush=True)
+    with closing(messages):  # so that Ctrl-C stops the workers at once
+        for line in _lines(messages, plan.steps):
+            if not settings.quiet:
+                print(line, file=sys.stderr, flush=True)
     return run / WEIGHTS_NAME
 
 
-def _in_process(plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings) -> Iterator[Progress]:
+def _in_process(plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings) -> Generator[Progress | str]:
     if settings.device == "cuda" and not torch.cuda.is_available():
         raise UsageError("--device cuda: torch sees no GPU here")
     if settings.threads:
         torch.set_num_threads(settings.threads)
     on_gpu = settings.device != "cpu" and torch.cuda.is_available()
-    return train_on_device(plan, shards, run, torch.device("cuda" if on_gpu else "cpu"))
+    yield from train_on_device(plan, shards, run, torch.device("cuda" if on_gpu else "cpu"))
 
 
-def _on_ray(plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings) -> Iterator[Progress | str]:
+def _on_ray(plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings) -> Generator[Progress | str]:
     from steadyreel.runtime.cluster import ray_cluster
     from steadyreel.runtime.training import Group, cluster_size, run_on_group
 
-    with ray_cluster(settings.ray_address):
+    with ray_cluster(settings.ray_address) as is_private:
         gpus, cores, node_cores = cluster_size()
-        on_gpus = settings.device == "cuda" or (settings.device == "auto" and gpus > 0 and torch.version.cuda)
+        if is_private and not torch.cuda.is_available():
+            gpus = 0  # Ray counts cards that a CPU build of torch cannot use
+        on_gpus = settings.device == "cuda" or (settings.device == "auto" and gpus > 0)
         workers = settings.workers or (max(1, gpus) if on_gpus else 1)
         share = min(cores // workers, _GPU_WORKER_THREADS if on_gpus else node_cores)
-        group = Group(workers, settings.threads or max(1, share), bool(on_gpus))
+        group = Group(workers, settings.threads or max(1, share), on_gpus)
         wanted = f"{workers} worker(s) with {group.threads} core(s){' and a GPU' if on_gpus else ''} each"
-        if workers * group.threads > cores or (on_gpus and workers > gpus):
-            yield f"The cluster has {cores} core(s) and {gpus} GPU(s): waiting for it to grow to {wanted}."
-        else:
+        if workers * group.threads <= cores and not (on_gpus and workers > gpus):
             yield f"Training on {wanted}."
+        elif is_private:
+            raise UsageError(f"this machine has {cores} core(s) and {gpus} GPU(s), too few for {wanted}")
+        else:
+            yield f"The cluster has {cores} core(s) and {gpus} GPU(s): waiting for it to grow to {wanted}."
         yield from run_on_group(partial(train_on_device, plan, shards, run), group, settings.attempts)
 
 
@@ -77,3 +86,5 @@ def _lines(messages: Iterator[Progress | str], steps: int) -> Iterator[str]:
             yield f"step {message.step}/{steps}: {', '.join(figures)}"
             if message.validation:
                 yield "  held out: " + ", ".join(f"{name} {value:.4g}" for name, value in message.validation.items())
+    if first is None:
+        yield f"The run has had its {steps} steps already."
