@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from itertools import groupby
 
+from av import VideoFormat
 from av.filter import Graph
 
 from steadyreel.media.filters import drain, link
@@ -33,23 +34,26 @@ def conformed(
         steps = ["bwdif=mode=send_frame:deint=interlaced"] if deinterlace else []
         if (width, height, name.replace("yuvj", "yuv"), full_range) != wanted:
             aspect = width * float(pixel_aspect() or info.pixel_aspect) / height if number else info.aspect
-            steps += _scaling(info, aspect, full_range)
+            # The scaler takes all grey for full range, so grey keeps its values only if both sides claim that.
+            ranges = (True, True) if name.startswith("gray") else (full_range, info.full_range)
+            steps += _scaling(info, aspect, ranges, from_rgb=is_rgb(VideoFormat(name)))
         yield from _filtered(run, steps, info, threads) if steps else run
 
 
-def _scaling(info: VideoInfo, aspect: float, full_range: bool) -> list[str]:
+def _scaling(info: VideoInfo, aspect: float, full_ranges: tuple[bool, bool], from_rgb: bool) -> list[str]:
     """Filters that fit a picture of this shape into the output's, with bars if the shapes differ."""
-    width, height, stretch = info.width, info.height, aspect / info.aspect
+    width, height, stretch, bars = info.width, info.height, aspect / info.aspect, []
     if abs(stretch - 1) > _SAME_SHAPE:
-        width, height = (
-            2 * max(1, round(min(1, by) * side / 2)) for side, by in ((width, stretch), (height, 1 / stretch))
-        )
-    ranges = f"in_range={'pc' if full_range else 'tv'}:out_range={'pc' if info.full_range else 'tv'}"
-    return [
-        f"scale={width}:{height}:flags=bicubic+accurate_rnd:{ranges}:out_chroma_loc={info.chroma_location}",
-        f"format={info.pixel_format}",
-        f"pad={info.width}:{info.height}:-1:-1",
-    ][: 2 if (width, height) == (info.width, info.height) else 3]
+        width, height = _even(width * min(1, stretch)), _even(height / max(1, stretch))
+        bars = [f"pad={info.width}:{info.height}:-1:-1"]
+    before, after = ("full" if full else "limited" for full in full_ranges)
+    options = f"flags=bicubic+accurate_rnd:in_range={before}:out_range={after}:out_chroma_loc={info.chroma_location}"
+    matrix = ":out_color_matrix=bt709" if from_rgb else ""
+    return [f"scale={width}:{height}:{options}{matrix}", f"format={info.pixel_format}", *bars]
+
+
+def _even(length: float) -> int:
+    return 2 * max(1, round(length / 2))
 
 
 def _filtered(frames: Iterable[Frame], steps: list[str], info: VideoInfo, threads: int) -> Iterator[Frame]:
@@ -70,8 +74,6 @@ def _filtered(frames: Iterable[Frame], steps: list[str], info: VideoInfo, thread
                 f"buffer=video_size={picture.width}x{picture.height}:pix_fmt={picture.format.name}:time_base=1/25"
                 f":pixel_aspect=1/1:colorspace={matrix}:range={picture.color_range}"
             )
-            if is_rgb(picture.format):
-                steps = [f"{step}:out_color_matrix=bt709" if step.startswith("scale") else step for step in steps]
             graph = link([buffer, *steps, "buffersink"], threads)
         picture.pts = number
         waiting.append(frame)

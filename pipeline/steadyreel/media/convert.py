@@ -16,6 +16,7 @@ _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 6400
 _AAC_LAYOUTS = ("mono", "stereo", "3.0", "4.0", "5.0", "5.1", "7.1", "7.1")
 _AAC_BITS_PER_SAMPLE = 2
 _AMR_FRAME_S = Fraction(1, 50)
+_AMR_FRAME_BYTES = (13, 14, 16, 18, 20, 21, 27, 32, 6, 1, 1, 1, 1, 1, 1, 1)  # By the mode in its first byte.
 
 
 class AudioConverter:
@@ -72,28 +73,39 @@ class SubtitleConverter:
         self._source = source
         source.codec_context.open()
         self.stream = output.add_stream("mov_text", time_base=Fraction(1, 1000))
-        self.stream.codec_context.subtitle_header = source.codec_context.subtitle_header  # type: ignore[attr-defined]
+        self.stream.codec_context.subtitle_header = source.codec_context.subtitle_header
+        self._held: av.Packet | None = None
 
     def convert(self, packet: av.Packet | None) -> Iterator[av.Packet]:
-        """The same cue as timed text, unless it is unreadable."""
-        if packet is None:
+        """The cue before this one, which it cuts short: timed text shows one at a time. None ends the track."""
+        text = None if packet is None else self._timed_text(packet)
+        if packet is not None and text is None:
             return
+        held, self._held = self._held, text
+        if held is not None:
+            if text is not None:
+                held.duration = min(held.duration or 0, max(0, (text.pts or 0) - (held.pts or 0)))
+            yield held
+
+    def _timed_text(self, packet: av.Packet) -> av.Packet | None:
         try:
-            cue = self._source.codec_context.decode2(packet)  # type: ignore[attr-defined]
+            cue = self._source.codec_context.decode2(packet)
         except av.FFmpegError:
-            return
-        if cue is not None:
-            text = self.stream.codec_context.encode_subtitle(cue)  # type: ignore[attr-defined]
-            text.stream, text.time_base = self.stream, packet.time_base
-            text.pts, text.dts, text.duration = packet.pts, packet.pts, packet.duration
-            yield text
+            return None
+        if cue is None:
+            return None
+        text = self.stream.codec_context.encode_subtitle(cue)
+        text.stream, text.time_base = self.stream, packet.time_base
+        text.pts, text.dts, text.duration = packet.pts, packet.pts, packet.duration
+        return text
 
 
-def single_frames(packet: av.Packet) -> list[av.Packet]:
+def single_frames(packet: av.Packet) -> Iterator[av.Packet]:
     """The frames in a packet of AMR audio. Phones pack several together, and FFmpeg's muxer takes them only singly."""
-    parts = packet.stream.codec_context.parse(bytes(packet))
-    step = round(_AMR_FRAME_S / packet.time_base)
-    for number, part in enumerate(parts):
-        part.time_base, part.duration = packet.time_base, step
-        part.pts = part.dts = (packet.pts or 0) + number * step
-    return parts
+    data, pts, step = bytes(packet), packet.pts or 0, round(_AMR_FRAME_S / packet.time_base)
+    while data:
+        size = _AMR_FRAME_BYTES[data[0] >> 3 & 15]
+        part: av.Packet = av.Packet(data[:size].ljust(size, b"\0"))
+        part.time_base, part.pts, part.dts, part.duration, part.is_keyframe = packet.time_base, pts, pts, step, True
+        yield part
+        data, pts = data[size:], pts + step

@@ -1,6 +1,7 @@
 """Copies a source's streams into a new file, with no encoding."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import av
@@ -25,18 +26,16 @@ _EXTENSIONS = {"matroska": "mkv", "mpegts": "mts", "asf": "wmv", "ogg": "ogv"}
 def copy_streams(source: Source, destination_stem: Path, settings: EncodeSettings) -> Written:
     """Write the source as it is, less its location and dropped tracks, to the stem plus the container's extension.
 
-    Call it after a full pass over the frames, which finds any broken timestamps.
+    Call it after a full pass over the frames, which finds any broken timestamps. The few videos that no container
+    can take as they are, such as those whose edit list has cuts in the middle, are encoded instead.
     """
-    schedule = schedule_of(source)
-    if schedule is None:
-        return _encode_instead(source, destination_stem.with_name(f"{destination_stem.name}.mp4"), settings)
     plan = plan_tracks(source.others, settings.keep_location, into_mp4=False)
-    muxer = _muxer(source, [source.picture, *plan.kept])
-    try:
-        return _copy(source, destination_stem, muxer, plan, schedule, settings.keep_location)
-    except (av.FFmpegError, ValueError):
+    if schedule := schedule_of(source):
         # FFmpeg reads more codecs from a container than it writes into it.
-        return _copy(source, destination_stem, "matroska", plan, schedule, settings.keep_location)
+        for muxer in (_muxer(source, [source.picture, *plan.kept]), "matroska"):
+            with suppress(ValueError):
+                return _copy(source, destination_stem, muxer, plan, schedule, settings.keep_location)
+    return _encode_instead(source, destination_stem.with_name(f"{destination_stem.name}.mp4"), settings)
 
 
 def _copy(source: Source, stem: Path, muxer: str, plan: TrackPlan, schedule: Schedule, keep_location: bool) -> Written:
@@ -98,7 +97,7 @@ def _without_location(packets: Iterator[av.Packet], codec: str) -> Iterator[av.P
 
 def _encode_instead(source: Source, path: Path, settings: EncodeSettings) -> Written:
     if source.info.unwarpable:
-        raise RejectedError(f"{source.info.unwarpable}, and its edit list has cuts that a copy cannot keep")
+        raise RejectedError(f"{source.info.unwarpable}, and its streams or its edit list cannot be copied")
     with render(source, path, settings) as renderer:
         for frame in source.frames():
             renderer.write(frame)

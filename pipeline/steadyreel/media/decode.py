@@ -26,7 +26,7 @@ class Damage:
 
 
 class Decoder:
-    """One pass over a video stream. The frames are the same on any number of threads, and on a GPU."""
+    """One pass over a video stream. It gives the same frames and counts on any number of threads, and on a GPU."""
 
     def __init__(self, reopen: Callable[..., InputContainer], index: int, max_pixels: int, damage: Damage) -> None:
         self._reopen, self._index, self._max_pixels, self._damage = reopen, index, max_pixels, damage
@@ -37,7 +37,7 @@ class Decoder:
         given = 0
         if threads > 1 or device:
             # Threads conceal errors differently and report them late, so the first fault starts a careful pass.
-            with suppress(_Fault):
+            with suppress(_Fault, RejectedError):
                 for frame in self._pass(threads, device):
                     yield frame
                     given += 1

@@ -18,7 +18,7 @@ _AUDIO_FORMATS = "mp3,wav,flac,aac,ac3,amr,aiff,caf"  # Opened only to say that 
 _PLAYLIST_MARKS = (b"ffconcat", b"#EXTM3U", b"[playlist]", b"<MPD", b"file '")
 _IMAGE_MARKS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"BM", b"II*\0", b"MM\0*")
 _LONGEST_GAP_S = 10
-_LONGEST_STEP_BACK_S = 0.1
+_LONGEST_STEP_BACK_S = 0.5
 
 
 def open_input(
@@ -37,7 +37,7 @@ def open_input(
     except MemoryError:
         raise
     except av.FFmpegError as error:
-        raise not_a_video(path, "the file is damaged, or not in a known video format") from error
+        raise not_a_video(path, "the file is cut short, damaged, or not in a known video format") from error
 
 
 def not_a_video(path: Path, otherwise: str) -> RejectedError:
@@ -61,7 +61,7 @@ def is_mp4(container: InputContainer) -> bool:
 
 def has_loose_clock(container: InputContainer) -> bool:
     """Whether timestamps may start anywhere and jump, as in MTS files and broadcast streams."""
-    return bool(container.format.flags & av.format.Flags.ts_discont.value)
+    return bool(container.format.flags & av.format.Flags.ts_discont.value)  # type: ignore[operator]
 
 
 def read_packets(container: InputContainer, indices: Iterable[int]) -> Iterator[av.Packet]:
@@ -99,18 +99,22 @@ def _packets(container: InputContainer) -> Iterator[av.Packet]:
 
 def _spliced(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
     """Close the jumps where recordings were joined, by one offset for all streams so that they stay in sync."""
-    offset_s = 0.0
+    newest_offset_s = 0.0
+    offsets_s: dict[int, float] = {}  # Streams reach a join at different packets.
     expected_s: dict[int, float] = {}
     for packet in packets:
-        if packet.dts is not None:
-            tick_s = float(packet.time_base)
-            if packet.stream.type in ("video", "audio"):
-                time_s = packet.dts * tick_s + offset_s
-                jump_s = time_s - expected_s.get(packet.stream_index, time_s)
-                if not -_LONGEST_STEP_BACK_S < jump_s < _LONGEST_GAP_S:
-                    offset_s -= jump_s
-                expected_s[packet.stream_index] = (packet.dts + (packet.duration or 0)) * tick_s + offset_s
-            shift(packet, round(offset_s / tick_s))
+        index, tick_s = packet.stream_index, float(packet.time_base)
+        offset_s = offsets_s.get(index, newest_offset_s)
+        if packet.dts is not None and packet.stream.type in ("video", "audio"):
+            time_s = packet.dts * tick_s
+            if index in expected_s:
+                latest_s = max(expected_s.values())
+                if not expected_s[index] - _LONGEST_STEP_BACK_S < time_s + offset_s < latest_s + _LONGEST_GAP_S:
+                    if offset_s == newest_offset_s:
+                        newest_offset_s = latest_s - time_s
+                    offset_s = newest_offset_s
+            offsets_s[index], expected_s[index] = offset_s, time_s + offset_s + (packet.duration or 0) * tick_s
+        shift(packet, round(offset_s / tick_s))
         yield packet
 
 

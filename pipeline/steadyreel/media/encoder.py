@@ -13,7 +13,7 @@ from steadyreel.media.settings import EncodeSettings
 
 # The bits that a codec needs for the same picture, beside H.264. Older codecs count as H.264, which is generous.
 _RELATIVE_BITS = {"hevc": 0.65, "vp9": 0.65, "av1": 0.55}
-_FLOOR_BITS = 1.2  # A frame of n pixels may always have this times n ** 0.75 bits, for each unit of growth.
+_FLOOR_BITS = 0.7  # A frame of n pixels may always have this times n ** 0.75 bits, for each unit of growth.
 _NO_CAP_BITS_PER_PIXEL = 2  # A cap above this would do nothing but raise the level that players must support.
 _BUFFER_S = 2
 
@@ -64,6 +64,8 @@ def _software(codec: str, info: VideoInfo, settings: EncodeSettings, threads: in
         )
     # x265 sizes its pool by the machine's cores, not by the thread count.
     params = {"log-level": "error", "pools": str(threads), "master-display": display, "max-cll": light}
+    if info.bit_depth > 8:
+        params |= {"cbqpoffs": "-6", "crqpoffs": "-6"}  # Otherwise flat colours drift by more than one 10-bit step.
     return "libx265", info.pixel_format, options | {"x265-params": _joined(params)}
 
 

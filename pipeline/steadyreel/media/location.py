@@ -7,10 +7,10 @@ from itertools import islice
 _KEY = re.compile(r"location|gps|xyz|iso6709|latitude|longitude|altitude|coordinate|geo|xmp|exif|city", re.IGNORECASE)
 _POSITION = re.compile(
     r"[+-]\d{2,6}\.\d+[+-]\d{3,7}\.\d+"  # ISO 6709
-    r"|\b(gps|lat(itude)?|lon(gt?itude)?)\w{0,9}\W{0,4}[NSEW]?\W{0,2}\d+[.°,]\d"  # GPS (8.61, 47.40), [latitude: 47.4]
+    r"|\b(gps|lat|lon|latitude|longt?itude)\W{0,4}(?-i:[NSEW])?\W{0,2}\d+[.°]\d"  # GPS (8.61, 47.40), [latitude: 47.4]
     r"|\$?G[PNL](RMC|GGA),"  # NMEA
     r"|\d\.\d{4,}\W{0,2}[NS]?[\s,;/]+[EW+-]?\d{1,3}\.\d{4,}"  # 47.3769, 8.5417
-    r"|\d°\s?\d+['′]",
+    r"|\d°\s?\d+['\u2032]",
     re.IGNORECASE,
 )
 CAMCORDER_NOTES = bytes.fromhex("17ee8c60f84d11d98cd60800200c9a66") + b"MDPM"

@@ -62,7 +62,7 @@ class Output:
         self._input = self._files.enter_context(source.reopen(plan.kept))
         tags = self._carried(self._input.metadata)
         # Phones' own tags have names that MP4 does not define, and x264 leaves out a range that comes with no colours.
-        flags = "+use_metadata_tags" if any(key.startswith("com.") for key in tags) else ""
+        flags = "+use_metadata_tags" if keep_location or any(key.startswith("com.") for key in tags) else ""
         flags += "+write_colr" if muxer == "mp4" and source.info.colour.range else ""
         self.container = create(path, muxer, flags)
         self.container.metadata.update(tags)

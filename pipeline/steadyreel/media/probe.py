@@ -30,10 +30,11 @@ def main_picture(container: InputContainer, extents: list[Extent]) -> VideoStrea
 
 def describe(stream: VideoStream, first: av.VideoFrame, extent: Extent, settings: EncodeSettings) -> VideoInfo:
     """Describe the frames of a stream, whose first has just been decoded, as they will be delivered."""
-    side_data = {kind.name: bytes(data) for kind, data in first.side_data.items()}  # type: ignore[attr-defined]
+    side_data = {kind.name: bytes(data) for kind, data in first.side_data.items()}
     source_depth = max(component.bits for component in first.format.components)
     depth = 8 if source_depth <= 8 else 10 if source_depth <= 10 or settings.codec == "h264" else 12
-    width, height = first.width + first.width % 2, first.height + first.height % 2  # 4:2:0 has no odd sizes.
+    least_side = 16 if depth > 8 or settings.codec == "hevc" else 2  # x265 takes no less.
+    width, height = (max(least_side, side + side % 2) for side in (first.width, first.height))  # 4:2:0 needs even.
     stored_aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or Fraction(1)
     codec = stream.codec_context.codec.canonical_name
     rate, packets_per_frame = _frame_rate(stream, first, extent)

@@ -1,5 +1,6 @@
 """Encodes new frames into an MP4 that has everything else of the source."""
 
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +23,11 @@ class Renderer:
     def __init__(self, source: Source, output: Output, settings: EncodeSettings, threads: int) -> None:
         self._info, self._output = source.info, output
         self._tick = fine_tick(source.tick)
-        self._stream = add_encoder(output.container, source.info, self._tick, settings, threads)
+        # The encoder sees a constant rate: x264's rate control starves a frame that lasts only a moment.
+        self._step = 1 / source.info.frame_rate
+        self._stream = add_encoder(output.container, source.info, self._step, settings, threads)
+        self._stream.time_base = self._tick
+        self._starts, self._durations = array("q"), array("q")
         output.start(self._stream)
         self.written = Written(output.path, output.plan, self._stream.codec_context.name)
         """The output, which is complete once the `with` block has ended."""
@@ -36,15 +41,18 @@ class Renderer:
 
     def write(self, frame: Frame) -> None:
         """Encode a filled blank, or one of the source's own frames."""
-        picture, per_second = frame.picture, self._tick.denominator
-        picture.time_base = self._tick
-        picture.pts = round(frame.time_s * per_second)
-        picture.duration = max(1, round(frame.duration_s * per_second))
+        picture = frame.picture
+        picture.time_base, picture.pts = self._step, len(self._starts)
         picture.pict_type = PictureType.NONE  # The encoder would copy a decoded frame's type.
+        self._starts.append(round(frame.time_s * self._tick.denominator))
+        self._durations.append(max(1, round(frame.duration_s * self._tick.denominator)))
         self._encode(picture)
 
     def _encode(self, picture: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(picture):
+            shown, decoded = packet.pts or 0, packet.dts or 0
+            packet.time_base, packet.pts, packet.duration = self._tick, self._starts[shown], self._durations[shown]
+            packet.dts = self._starts[decoded] if decoded >= 0 else self._starts[0] + decoded * self._durations[0]
             self._output.write(packet)
 
 

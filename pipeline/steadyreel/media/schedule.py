@@ -12,6 +12,8 @@ from steadyreel.media.demux import read_packets, video_stream
 from steadyreel.media.source import Source
 from steadyreel.media.timing import fine_tick
 
+_SAME_TIME_S = 0.001
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -31,7 +33,7 @@ class Schedule:
 
 
 def schedule_of(source: Source) -> Schedule | None:
-    """The schedule that shows the source's frames at their times, or None if its edit list has cuts in the middle."""
+    """The schedule that shows the source's frames at their times, or None if no muxer can follow its edit list."""
     with source.reopen() as container:
         rows = [(p.pts, p.duration or 0, p.is_discard) for p in read_packets(container, [source.picture.index])]
     stamps, lengths, discards = np.array(rows, dtype=float).T
@@ -41,9 +43,9 @@ def schedule_of(source: Source) -> Schedule | None:
         times_s = np.where(hidden, times_s, _decoded_times_s(source, len(times_s)))
     first_s, last = times_s[~hidden].min(), int(np.where(hidden, -np.inf, times_s).argmax())
     before, after = hidden & (times_s < first_s), hidden & (times_s > times_s[last])
-    if (hidden & ~before & ~after).any():
+    if (hidden & ~before & ~after).any() or (before.any() and first_s > _SAME_TIME_S):
         return None
-    times_s[before] -= first_s  # MP4 hides what comes before 0.
+    times_s[before] -= first_s  # The muxer hides what comes before 0, and nothing else.
     last_length_s = lengths[last] * float(source.tick) or float(1 / source.info.frame_rate)
     cut_at_s = min(times_s[last] + last_length_s, times_s[after].min()) if after.any() else None
     return _in_ticks(times_s, last_length_s, fine_tick(source.tick), cut_at_s)

@@ -1,9 +1,9 @@
 """How outputs are encoded, and how large an input may be."""
 
-from dataclasses import dataclass, fields
-from typing import Literal, get_args
+from dataclasses import dataclass
+from typing import Literal
 
-from steadyreel.errors import UsageError
+from steadyreel.errors import UsageError, check_choices
 
 Codec = Literal["auto", "h264", "hevc"]
 Chroma = Literal["420", "source"]
@@ -35,10 +35,7 @@ class EncodeSettings:
             raise UsageError(f"crf must be from 0 to 51, not {self.crf}")
         if not self.max_growth > 0:
             raise UsageError(f"max_growth must be above 0, not {self.max_growth}")
-        for field in fields(self):
-            choices, value = get_args(field.type), getattr(self, field.name)
-            if choices and value not in choices:
-                raise UsageError(f"{field.name} must be one of {', '.join(choices)}, not {value!r}")
+        check_choices(self)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,8 @@ class Source:
         """
         damage = Damage()
         decoder = Decoder(self.reopen, self.picture.index, self.max_pixels, damage)
-        pictures = decoder.frames(threads, nvdec(self.info, self.settings))
+        quick = not self.damage.decode_errors  # A quick pass over a damaged file would only have to start again.
+        pictures = decoder.frames(threads, nvdec(self.info, self.settings)) if quick else decoder.frames(1, None)
         frames = timed(pictures, self.tick, self.origin_s, float(1 / self.info.frame_rate), damage)
         yield from conformed(frames, self.info, lambda: decoder.pixel_aspect, threads)
         self.damage = damage

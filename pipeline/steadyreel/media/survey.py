@@ -15,8 +15,10 @@ from steadyreel.media.location import mentions_position, packet_without_location
 from steadyreel.media.settings import Limits
 
 _USUAL_INTERVAL_S = 1 / 30
+_SHORTEST_INTERVAL_S = 1 / 250
 _EVEN_WITHIN_S = 0.005
 _AUDIO_TRIALS = 50
+_FLV_SIZE = b"\x08filesize\0"
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
 
@@ -31,8 +33,8 @@ class Extent:
     end_tick: int = 0
     decodes: bool = False
     """For audio: whether one of its first packets gave sound."""
-    has_positions: bool = False
-    """Whether subtitles are GPS readings, as drones and dashcams write, or a camcorder put some into the frames."""
+    positions: int = 0
+    """How many subtitles are GPS readings, as drones and dashcams write. For video: 1 if its first frame has some."""
     stamps: array = field(default_factory=lambda: array("q"))
     """For video: each packet's time in ticks."""
 
@@ -57,11 +59,15 @@ class Extent:
         """Whether the first and the last few frames all last about as long as each other."""
         stamps = np.sort(self.stamps)
         steps = np.diff(stamps if self.end_tick == stamps[-1] else np.append(stamps, self.end_tick))
-        return len(steps) < 2 or np.ptp([*steps[:2], *steps[-3:]]) * self.tick_s < _EVEN_WITHIN_S
+        return len(steps) < 2 or int(np.ptp([*steps[:2], *steps[-3:]])) * self.tick_s < _EVEN_WITHIN_S
 
     def add(self, packet: av.Packet, kind: str) -> None:
-        stamp = packet.pts if packet.pts is not None else packet.dts if packet.dts is not None else self.end_tick
-        end = stamp + (packet.duration or 0)
+        stamp, duration = packet.pts if packet.pts is not None else packet.dts, packet.duration or 0
+        if stamp is None:  # A raw stream has only its declared rate, which may be that of some clock.
+            stamp = self.end_tick
+            if kind == "video" and duration * self.tick_s < _SHORTEST_INTERVAL_S:
+                duration = round(_USUAL_INTERVAL_S / self.tick_s)
+        end = stamp + duration
         self.first_tick = min(self.first_tick, stamp) if self.packets else stamp
         self.end_tick = max(self.end_tick, end) if self.packets else end
         self.packets += 1
@@ -69,9 +75,9 @@ class Extent:
         if kind == "video":
             self.stamps.append(stamp)
             if self.packets == 1:
-                self.has_positions = packet_without_location(bytes(packet), "h264") != bytes(packet)
+                self.positions = packet_without_location(bytes(packet), "h264") != bytes(packet)
         elif kind == "subtitle":
-            self.has_positions = self.has_positions or mentions_position(bytes(packet).decode(errors="replace"))
+            self.positions += mentions_position(bytes(packet).decode(errors="replace"))
         elif kind == "audio" and not self.decodes and self.packets <= _AUDIO_TRIALS:
             with suppress(av.FFmpegError):
                 self.decodes = bool(packet.decode())
@@ -116,10 +122,12 @@ def _declared_bytes(container: InputContainer) -> int:
         indexes = [stream.index_entries for stream in container.streams if stream.type in ("video", "audio")]
         return max((index[-1].pos + index[-1].size for index in indexes if len(index)), default=0)
     with Path(container.name).open("rb") as file:
-        head = file.read(256)
+        head = file.read(1024)
     if container.format.name == "avi":
         length = int.from_bytes(head[4:8], "little")
         return 0 if length == 2**32 - 1 else length
+    if container.format.name == "flv" and _FLV_SIZE in head[:-8]:
+        return int(np.nan_to_num(np.frombuffer(head, ">f8", 1, head.index(_FLV_SIZE) + len(_FLV_SIZE))[0]))
     if container.format.name.startswith("matroska") and _MATROSKA_SEGMENT in head[:-12]:
         at = head.index(_MATROSKA_SEGMENT) + 4
         width = 9 - head[at].bit_length()

@@ -80,6 +80,7 @@ def timed(
         if held:
             held.duration_s = time_s - held.time_s
             yield held
-        held = Frame(picture, time_s, ((picture.duration or 0) * scale or clock.interval) * tick_s)
+        duration = 0 if stamp(picture) is None else picture.duration * scale
+        held = Frame(picture, time_s, (duration or clock.interval) * tick_s)
     if held:
         yield held

@@ -14,6 +14,7 @@ MP4_CODECS = frozenset(
     {"h264", "hevc", "av1", "vp9", "mpeg4", "aac", "mp3", "ac3", "eac3", "alac", "opus", "flac", "dts", "mov_text"}
 )
 _TEXT_SUBTITLES = frozenset({"subrip", "srt", "ass", "ssa", "webvtt", "text"})
+_SPOKEN_SHARE = 0.02  # Dialogue may name a position now and then.
 _GOPRO_TELEMETRY = "GoPro MET"
 
 
@@ -95,7 +96,7 @@ def _track(stream: Stream, extent: Extent, has_chapters: bool) -> Track:
         start_s=extent.start_s,
         end_s=extent.end_s,
         packets=extent.packets,
-        has_positions=extent.has_positions or telemetry,
+        has_positions=telemetry or extent.positions > (0 if stream.type == "video" else _SPOKEN_SHARE * extent.packets),
         fault=None if telemetry and extent.packets else _fault(stream, extent),
     )
 

@@ -24,9 +24,9 @@ def verify(source: Source, written: Written, times_s: Sequence[float] | np.ndarr
     """Check that the output has a frame at each of the source's times, and the tracks that were meant for it."""
     try:
         with open_input(written.path, decoders=()) as container:
-            extents = survey(container, _NO_LIMITS)
-            kinds = [stream.type for stream in container.streams]
-        shown_s = np.sort(extents[0].stamps) * extents[0].tick_s
+            kinds: list[str] = [stream.type for stream in container.streams]
+            found = list(zip(kinds, survey(container, _NO_LIMITS), strict=True))
+        shown_s = np.sort([stamp * extent.tick_s for _, extent in found for stamp in extent.stamps])
         if written.encoder is None and _difference(shown_s, np.asarray(times_s)):
             # In a copy, not every packet need be a frame, so only decoding can tell.
             copy = open_source(written.path, _NO_LIMITS)
@@ -35,7 +35,7 @@ def verify(source: Source, written: Written, times_s: Sequence[float] | np.ndarr
         raise VerificationError(f"the output cannot be read back: {error}") from error
     if difference := _difference(shown_s, np.asarray(times_s)):
         raise VerificationError(difference)
-    _check_tracks(source, written, kinds, extents, delay_s=shown_s[0] - times_s[0])
+    _check_tracks(source, written, found, delay_s=shown_s[0] - times_s[0])
 
 
 def _difference(shown_s: np.ndarray, times_s: np.ndarray) -> str | None:
@@ -47,11 +47,14 @@ def _difference(shown_s: np.ndarray, times_s: np.ndarray) -> str | None:
     return None
 
 
-def _check_tracks(source: Source, written: Written, kinds: list[str], extents: list[Extent], delay_s: float) -> None:
-    expected = ["video", *(track.kind for track in written.tracks.kept)]
-    if kinds[: len(expected)] != expected:
-        raise VerificationError(f"the output has the tracks {kinds}, and should have {expected}")
-    for track, extent in zip(written.tracks.kept, extents[1:], strict=False):
-        end_s = extent.end_s - delay_s + source.origin_s
-        if track.kind == "audio" and abs(end_s - track.end_s) > _AUDIO_TOLERANCE_S:
-            raise VerificationError(f"{track} ends at {end_s:.2f} s in the output, and {track.end_s:.2f} in the source")
+def _check_tracks(source: Source, written: Written, found: list[tuple[str, Extent]], delay_s: float) -> None:
+    for kind in ("audio", "subtitle"):
+        tracks = [track for track in written.tracks.kept if track.kind == kind]
+        extents = [extent for found_kind, extent in found if found_kind == kind and extent.packets]
+        if len(extents) != len(tracks):
+            raise VerificationError(f"the output has {len(extents)} {kind} tracks, and should have {len(tracks)}")
+        for track, extent in zip(tracks, extents, strict=True) if kind == "audio" else ():
+            expected_s = np.maximum(np.array([track.start_s, track.end_s]) - source.origin_s, 0)
+            span_s = np.maximum(np.array([extent.start_s, extent.end_s]) - delay_s, 0)
+            if np.abs(span_s - expected_s).max() > _AUDIO_TOLERANCE_S:
+                raise VerificationError(f"{track} spans {span_s.round(2)} s in the output, not {expected_s.round(2)}")
