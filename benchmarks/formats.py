@@ -14,6 +14,8 @@ import duckdb
 import numpy as np
 import tyro
 
+from benchmarks.contenders import STEADYREEL, print_table
+
 COLOUR_TAGS = ("color_range", "color_space", "color_primaries", "color_transfer")
 HDR10_SIDE_DATA = ("Mastering display metadata", "Content light level metadata")
 TEXT_SUBTITLES = ("mov_text", "subrip", "ass", "webvtt")
@@ -154,8 +156,8 @@ def _copy(source: Probed, output: Probed) -> Iterator[tuple[str, bool]]:
 
 def stabilize(footage: Path, output: Path, *flags: str) -> dict[str, tuple[str, str | None, str | None]]:
     """Run the command, and return each source's status, output and reason."""
-    command = [Path(sys.executable).with_name("steadyreel"), "stabilize", footage, output, *flags]
-    subprocess.run(command, stdout=sys.stderr, check=False)
+    command = [STEADYREEL, "stabilize", footage, output, "--quiet", *flags]
+    subprocess.run(command, stdout=sys.stderr, check=False)  # The rows say what failed.
     query = "SELECT source, status, output, reason FROM read_parquet(?)"
     rows = duckdb.execute(query, [str(output / "metrics/*/*.parquet")]).fetchall()
     return {source: (status, path, reason) for source, status, path, reason in rows}
@@ -172,7 +174,7 @@ def verdict(source: Probed, status: str, output: str | None, reason: str | None)
     return not broken, cell + (f", **breaks {', '.join(broken)}**" if broken else "")
 
 
-def main(footage: tyro.conf.Positional[Path], keep: Path | None = None) -> None:
+def main(footage: Path, /, keep: Path | None = None) -> None:
     """Check every video in a folder. Exits with 1 if any breaks a rule.
 
     Args:
@@ -182,14 +184,14 @@ def main(footage: tyro.conf.Positional[Path], keep: Path | None = None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = keep or Path(scratch)
         runs = [stabilize(footage, root / "default"), stabilize(footage, root / "always", "--render", "always")]
-        print("| File | Default | `--render always` |\n|---|---|---|")
-        passed = 0
+        rows, passed = [], 0
         for name in sorted(runs[0]):
             source = probe(Path(name))
             verdicts = [verdict(source, *run[name]) for run in runs]
             passed += all(good for good, _ in verdicts)
-            print(f"| {source.path.name} | {' | '.join(cell for _, cell in verdicts)} |")
-    print(f"\n{passed} of {len(runs[0])} files keep every rule in both runs.")
+            rows.append([source.path.name, *(cell for _, cell in verdicts)])
+    print_table(["file", "by default", "with `--render always`"], rows)
+    print(f"{passed} of {len(runs[0])} files keep every rule in both runs.")
     sys.exit(passed < len(runs[0]))
 
 

@@ -122,6 +122,17 @@ def test_two_recordings_joined_end_to_end_play_one_after_the_other(tmp_path, tri
     assert beep_time(output) == pytest.approx(flash_time(output), abs=0.03)
 
 
+@both_trips
+@pytest.mark.parametrize("codec", ["libx264", "mpeg4"])
+def test_an_avi_with_reordered_frames_plays_evenly(tmp_path, trip, codec):
+    clip = make_clip(tmp_path / "a.avi", scene(14, pan=1), codec=codec, codec_options={"bf": "2"})
+    source = open_source(clip)
+
+    assert np.diff([frame.time_s for frame in source.frames(threads=2)]) == pytest.approx([0.04] * 13)
+    assert source.damage.repaired_timestamps == 0
+    assert np.diff(frame_times(trip(clip).path)) == pytest.approx([0.04] * 13)
+
+
 def test_a_false_rate_and_duration_are_not_believed(tmp_path):
     clip = make_clip(tmp_path / "a.mkv", rate=1000, times_s=np.arange(12) / 25)
     data = bytearray(clip.read_bytes())

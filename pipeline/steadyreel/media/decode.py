@@ -12,7 +12,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from steadyreel.errors import RejectedError
-from steadyreel.media.demux import read_packets, video_stream
+from steadyreel.media.demux import read_packets, stores_pts, video_stream
 
 _FILLER_BYTES = 8  # A packet this small says "no new frame".
 
@@ -48,7 +48,10 @@ class Decoder:
         with self._reopen(device=device) as container:
             stream = video_stream(container, self._index)
             prepare(stream, self._max_pixels, threads)
-            yield from self._checked(stream, read_packets(container, [self._index]), threads == 1 and not device)
+            trusts_pts = stores_pts(container)
+            for frame in self._checked(stream, read_packets(container, [self._index]), threads == 1 and not device):
+                frame.pts = frame.best_effort_timestamp if trusts_pts else frame.dts
+                yield frame
 
     def _checked(self, stream: VideoStream, packets: Iterable[av.Packet], careful: bool) -> Iterator[av.VideoFrame]:
         frame_count = failures = last_failures = second_fields = 0

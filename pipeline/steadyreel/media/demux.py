@@ -59,6 +59,11 @@ def is_mp4(container: InputContainer) -> bool:
     return container.format.name.startswith("mov,")
 
 
+def stores_pts(container: InputContainer) -> bool:
+    """Whether the file says when frames are shown. AVI has only their decoding order, and FFmpeg guesses the rest."""
+    return container.format.name not in ("avi", "asf")
+
+
 def has_loose_clock(container: InputContainer) -> bool:
     """Whether timestamps may start anywhere and jump, as in MTS files and broadcast streams."""
     return bool(container.format.flags & av.format.Flags.ts_discont.value)  # type: ignore[operator]

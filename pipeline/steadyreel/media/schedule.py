@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from steadyreel.media.decode import prepare, then_none, try_decode
-from steadyreel.media.demux import read_packets, video_stream
+from steadyreel.media.demux import read_packets, stores_pts, video_stream
 from steadyreel.media.source import Source
 from steadyreel.media.timing import fine_tick
 
@@ -35,11 +35,13 @@ class Schedule:
 def schedule_of(source: Source) -> Schedule | None:
     """The schedule that shows the source's frames at their times, or None if no muxer can follow its edit list."""
     with source.reopen() as container:
-        rows = [(p.pts, p.duration or 0, p.is_discard) for p in read_packets(container, [source.picture.index])]
-    stamps, lengths, discards = np.array(rows, dtype=float).T
+        packets = read_packets(container, [source.picture.index])
+        rows = ((p.pts, p.dts, p.duration or 0, p.is_discard) for p in packets)
+        stamps, decode_stamps, lengths, discards = np.fromiter(rows, (float, 4)).T
+        guessed = not stores_pts(container) and (stamps != decode_stamps).any()
     needed = slice(np.flatnonzero(discards == 0)[-1] + 1)
     times_s, hidden = stamps[needed] * float(source.tick) - source.origin_s, discards[needed] > 0
-    if np.isnan(times_s).any() or source.damage.repaired_timestamps:
+    if guessed or np.isnan(times_s).any() or source.damage.repaired_timestamps:
         times_s = np.where(hidden, times_s, _decoded_times_s(source, len(times_s)))
     first_s, last = times_s[~hidden].min(), int(np.where(hidden, -np.inf, times_s).argmax())
     before, after = hidden & (times_s < first_s), hidden & (times_s > times_s[last])

@@ -69,7 +69,7 @@ def timed(
     origin = round(origin_s / tick)
 
     def stamp(picture: av.VideoFrame | None) -> int | None:
-        ticks = None if picture is None else picture.best_effort_timestamp
+        ticks = None if picture is None else picture.pts
         return None if ticks is None else round(ticks * scale) - origin
 
     held: Frame | None = None
