@@ -45,6 +45,7 @@ class Drill:
 
     def run(self) -> Audit:
         calm = [self._folder / "uploads", self._folder / "calm", "--in-process", "--quiet"]
+        os.environ["OMP_NUM_THREADS"] = "1"  # as Ray sets it for actors: BLAS rounds differently on more threads
         subprocess.run([*_STABILIZE, *calm, *self._flags], check=True)
         with (
             closing(FlakyS3(os.environ["AWS_ENDPOINT_URL"])) as self._proxy,

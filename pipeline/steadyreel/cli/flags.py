@@ -25,8 +25,8 @@ def parse_command(name: str, command_type: type, arguments: Sequence[str]) -> An
         command_type,
         args=flags,
         prog=f"steadyreel {name}",
-        description=f"{inspect.getdoc(command_type)}\n\n{_SETTINGS_HELP}",
-        config=(tyro.conf.OmitArgPrefixes,),
+        description=f"{inspect.getdoc(command_type)}\n{_SETTINGS_HELP}",
+        config=(tyro.conf.OmitArgPrefixes, tyro.conf.PositionalMetavarFromFieldName, tyro.conf.DisallowNone),
         **defaults,
     )
 

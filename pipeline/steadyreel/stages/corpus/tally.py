@@ -1,6 +1,7 @@
 """Turns the pool's events into rows, counts and progress."""
 
 import dataclasses
+import statistics
 import time
 from typing import TYPE_CHECKING
 
@@ -25,8 +26,9 @@ class Tally:
         self._summary = summary
         self._recorder = recorder
         self._display = display
-        self._total_weight = sum(map(_weight, jobs))
-        self._done_weight = 0
+        self._mean_size = statistics.fmean([job.item.size for job in jobs if job.item.size] or [1])
+        self._total_weight = sum(map(self._weight, jobs))
+        self._done_weight = 0.0
         self._began_at = time.monotonic()
         self._working_since: float | None = None
         self._traces_shown: set[str] = set()
@@ -57,7 +59,7 @@ class Tally:
         frames = result.row.get("frames") or 0
         self._summary.counts[result.status] += 1
         self._summary.frames += frames
-        self._done_weight += _weight(job)
+        self._done_weight += self._weight(job)
         if self.counters:
             self.counters.count_file(result.status, frames)
 
@@ -69,8 +71,8 @@ class Tally:
 
     def _show_progress(self, pulse: Pulse) -> None:
         summary, now = self._summary, time.monotonic()
-        weight = self._done_weight + sum(_weight(job) * min(share, 1) for job, share in pulse.shares)
-        share = weight / self._total_weight
+        weight = self._done_weight + sum(self._weight(job) * min(share, 1) for job, share in pulse.shares)
+        share = min(weight / self._total_weight, 1)
         speed = summary.frames / (now - self._began_at)
         words = [f"{summary.counts.total():,} of {summary.planned.total():,} files"]
         if pulse.workers:
@@ -86,7 +88,6 @@ class Tally:
         if self.counters:
             self.counters.show_state(summary.files_left, pulse.workers, speed)
 
-
-def _weight(job: Job) -> int:
-    """Work goes roughly by bytes. Items without files count alike."""
-    return job.item.size + 1
+    def _weight(self, job: Job) -> float:
+        """Work goes roughly by bytes. An item without files counts as an average one."""
+        return job.item.size or self._mean_size
