@@ -1,6 +1,6 @@
 """Applies a warp to pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -10,7 +10,9 @@ import numpy as np
 from steadyreel.core.mesh import Floats, bilinear_weights, pixel_centres
 
 Interpolation = Literal["linear", "cubic"]
+PlaneWarper = Callable[[Sequence[np.ndarray], Floats, Sequence[np.ndarray], Interpolation, tuple[float, float]], None]
 _FLAGS = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}
+_CUBIC_SLIP_PX = 0.048  # OpenCV's cubic kernel misplaces samples by up to this, which would show as shake
 _STRIP_PIXELS = 1 << 17  # a strip's coordinates should still be in the cache when they are read
 
 
@@ -29,12 +31,15 @@ def warp_planes(
     height, width = outputs[0].shape[:2]
     source_size = np.array(sources[0].shape[1::-1])
     mesh_px = ((warp + 1) * (source_size / 2) - 0.5 - offset_px).astype(np.float32)
-    mesh_rows = mesh_px.transpose(2, 0, 1) @ _weights(width, offset_px[0]).T  # (xy, 9, width)
-    down = _weights(height, offset_px[1])
+    mesh_rows = mesh_px.transpose(2, 0, 1) @ mesh_weights(width, offset_px[0]).T  # (xy, 9, width)
+    down = mesh_weights(height, offset_px[1])
     strip_rows = max(1, _STRIP_PIXELS // width)
     for top in range(0, height, strip_rows):
         strip = slice(top, top + strip_rows)
-        xs, ys = down[strip] @ mesh_rows
+        places = down[strip] @ mesh_rows
+        if interpolation == "cubic":
+            places -= _CUBIC_SLIP_PX * np.sin(np.float32(2 * np.pi) * (places - np.floor(places)))
+        xs, ys = places
         for source, output in zip(sources, outputs, strict=True):
             cv2.remap(source, xs, ys, _FLAGS[interpolation], output[strip], border)
 
@@ -47,5 +52,6 @@ def warped(picture: np.ndarray, warp: Floats, interpolation: Interpolation = "li
 
 
 @lru_cache(maxsize=32)
-def _weights(count: int, offset_px: float) -> Floats:
+def mesh_weights(count: int, offset_px: float) -> Floats:
+    """The matrix (count, 9) that spreads one side of a mesh over a row or column of samples."""
     return bilinear_weights(pixel_centres(count) + 2 * offset_px / count)

@@ -1,13 +1,16 @@
 """What every generator offers, whatever its recipe."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
+import torch
 from torch import nn
 
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import Floats, Pixels
 from steadyreel.core.motion import Motion
+from steadyreel.model.replay import Replayed
 
 
 class Follower(Protocol):
@@ -31,6 +34,15 @@ class Generator(nn.Module, ABC):
     recipe: ClassVar[str]
     sees_colour: ClassVar[bool]
     settings: Any
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @cached_property
+    def replayed(self) -> Replayed:
+        """The forward pass, for inference."""
+        return Replayed(self)
 
     @abstractmethod
     def follow(self, framing: Framing) -> Follower:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,19 +18,6 @@ from steadyreel.core.tracking import Tracker
 
 if TYPE_CHECKING:  # the tracker needs no torch
     from steadyreel.model.contract import Follower, Generator
-
-
-def load_for_inference(weights: Path, device: str, threads: int | None = None) -> "Generator":
-    """On the device if there is a GPU, else on the CPU. Without `threads`, torch's thread count is left alone."""
-    import torch
-
-    from steadyreel.model.weights import load_generator
-
-    generator = load_generator(weights, device if torch.cuda.is_available() else "cpu")
-    if threads:
-        # Sums split among threads round differently, and the compact generator's are too small to gain from it.
-        torch.set_num_threads(1 if generator.recipe == "compact" else threads)
-    return generator
 
 
 class TrackerFollower:

@@ -11,6 +11,7 @@ import numpy as np
 from steadyreel.core.crop import Framing, confine
 from steadyreel.core.mesh import LATTICE, Floats, half_sides, mode_fitter, motion_modes, sample
 from steadyreel.core.motion import Motion
+from steadyreel.core.path.ticks import next_ticks
 
 Pilot = Callable[[Floats, Floats, Floats, float], Floats]
 """(held offset, measured velocity, the view's last velocity, ticks since the last frame) -> the view's velocity.
@@ -18,9 +19,16 @@ Pilot = Callable[[Floats, Floats, Floats, float], Floats]
 Each is (x, y, roll, zoom). An offset of 1 uses up that axis's room, a tick is 1/30 s, and velocities are per tick.
 """
 
-_ZOOM_SHARE, _ROLL_SHARE, _SHIFT_SHARE = 0.1, 0.35, 0.72  # of the margin; all three seldom peak together
+_ZOOM_SHARE, _ROLL_SHARE = 0.08, 0.6  # of the margin; what they use is taken from the shifts
 _BEND_FADE_TICKS = 5.0
 _MOST_BEND = 0.008  # in half diagonals
+
+
+def room_of(framing: Framing) -> Floats:
+    """How far the view may stray from home along each axis alone."""
+    sides = half_sides(framing.aspect)
+    shares = [*((1 - _ZOOM_SHARE) * sides), _ROLL_SHARE * sides.min() / sides.max(), _ZOOM_SHARE]
+    return max(1 - framing.min_crop, 1e-6) * np.array(shares)
 
 
 def spring_pilot(held_offset: Floats, measured: Floats, velocity: Floats, ticks: float) -> Floats:
@@ -38,24 +46,23 @@ def locked_pilot(held_offset: Floats, measured: Floats, velocity: Floats, ticks:
 class OnlinePath:
     def __init__(self, framing: Framing, pilot: Pilot = spring_pilot) -> None:
         self._framing, self._pilot = framing, pilot
-        margin = max(1 - framing.min_crop, 1e-6)
-        sides = half_sides(framing.aspect)
-        self._room = margin * np.array([*(_SHIFT_SHARE * sides), _ROLL_SHARE * sides.min() / sides.max(), _ZOOM_SHARE])
+        self._room = room_of(framing)
         self._home = (framing.min_crop + self._room[3]) * LATTICE
         self._modes = motion_modes(framing.aspect)[:4].reshape(4, -1)
         self._fitter = mode_fitter(framing.aspect, 4)
-        self._sides = sides
-        self._warp, self._velocity, self._time_s = self._home, np.zeros(4), 0.0
+        self._sides = half_sides(framing.aspect)
+        self._warp, self._time_s, self._ticks = self._home, 0.0, 0.0
+        self._velocity: Floats = np.zeros(4)
 
     def steer(self, motion: Motion, times_s: Floats) -> Floats:
         """The warps (n, 9, 9, 2) of the next frames."""
         warps = np.empty((len(motion), *LATTICE.shape), np.float32)
         for index, time_s in enumerate(times_s):
-            ticks = float(np.clip((time_s - self._time_s) * 30, 0.1, 6))
+            self._ticks = next_ticks(self._ticks, float(time_s - self._time_s))
             if motion.cut[index]:
                 self._warp, self._velocity = self._home, np.zeros(4)
             else:
-                self._advance(motion.flow[index], float(motion.confidence[index]), ticks)
+                self._advance(motion.flow[index], float(motion.confidence[index]), self._ticks)
             warps[index], self._time_s = self._warp, time_s
         return warps
 

@@ -69,7 +69,7 @@ class _Planner:
         given_poses = self._poses_of(given - LATTICE)
         given_bends = given - self._views(given_poses)
         poses = np.tile([0, 0, 0, (self._framing.min_crop - 1) * 0.75], (len(motion), 1))
-        bends = np.zeros((len(motion), *LATTICE.shape))
+        bends: Floats = np.zeros((len(motion), *LATTICE.shape))
         for turn in range(_TURNS):
             if turn:
                 unbent_steps = _screen_steps(flow, self._views(poses) + bends, poses) + np.diff(bends, axis=0)
@@ -116,7 +116,7 @@ def _believed_flow(motion: Motion, ticks: Floats) -> tuple[Floats, Floats]:
 
 
 def _carry(rigid_flow: Floats) -> Floats:
-    """The matrices (steps, 4, 4) by which the scenery's own roll and zoom turn and grow a pose that is carried along."""
+    """The matrices (steps, 4, 4) by which the scenery's roll and zoom turn and grow a pose that it carries along."""
     roll, growth, zero = rigid_flow[:, 2], 1 + rigid_flow[:, 3], np.zeros(len(rigid_flow))
     rows = [
         [growth, -roll, zero, zero],

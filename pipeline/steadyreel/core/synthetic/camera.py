@@ -33,7 +33,8 @@ def shake(rng: np.random.Generator, frames: int, fps: float, carrier: Carrier, s
     if carrier == "tripod":
         return np.zeros((frames, 4))
     times_s = np.arange(frames)[:, None, None] / fps
-    hertz = np.exp(rng.uniform(*np.log(_BANDS_HZ[carrier]), (_WAVES, 4)))
+    lowest, highest = np.log(_BANDS_HZ[carrier])
+    hertz = np.exp(rng.uniform(lowest, highest, (_WAVES, 4)))
     strength = hertz ** -rng.uniform(0.4, 1.5)
     if carrier == "walking":  # the body bobs at each step and sways at every second one
         hertz[:3] = rng.uniform(1.5, 3) * np.outer([1, 2, 3], [0.5, 1, 0.5, 1])

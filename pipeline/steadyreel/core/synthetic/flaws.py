@@ -57,7 +57,7 @@ class Flaws:
         if self.overlay:
             colours, opacity = self.overlay
             picture = cv2.blendLinear(colours, picture, opacity, 1 - opacity)
-        return picture
+        return np.asarray(picture, np.uint8)
 
 
 def _overlay(rng: np.random.Generator, width: int, height: int) -> tuple[Pixels, Floats] | None:

@@ -1,8 +1,7 @@
 """The motions that a transformer may choose among: the whole picture's modes, then soft local bumps."""
 
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -17,8 +16,7 @@ _BUMP_SIDE = 5
 ALL_MODES = GLOBAL_MODES + 2 * _BUMP_SIDE**2
 
 
-@dataclass(frozen=True)
-class Basis:
+class Basis(NamedTuple):
     at_vertices: Tensor  # (n or 1, 2, 81, modes)
     at_cells: Tensor  # (n or 1, 2, 256, modes)
 

@@ -1,5 +1,7 @@
 """The feature pyramid that all frames share."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -14,12 +16,12 @@ Pyramid = dict[int, Tensor]
 
 
 class Encoder(nn.Module):
-    """Each level filters the picture and the texture of the level before; the finest is linear, so shifts carry over."""
+    """Each level filters the picture and the texture of the level before. The finest is linear."""
 
     def __init__(self) -> None:
         super().__init__()
         widths = [0, *CHANNELS.values()]
-        self.filters = nn.ModuleList(_edge_filters(1 + before, after) for before, after in zip(widths, widths[1:]))
+        self.filters = nn.ModuleList(_edge_filters(1 + before, after) for before, after in pairwise(widths))
 
     def forward(self, squares: Tensor) -> Pyramid:
         """Features of grey frames (n, 1, 256, 256), whatever their brightness and contrast."""
@@ -47,7 +49,8 @@ class Encoder(nn.Module):
         }
 
     def _finest_filters(self, differences: Tensor) -> Tensor:
-        return functional.conv2d(differences, self.filters[0].weight, stride=2, padding=_KERNEL // 2 - 1).contiguous()
+        weight = self.filters.get_parameter("0.weight")
+        return functional.conv2d(differences, weight, stride=2, padding=_KERNEL // 2 - 1).contiguous()
 
 
 def _edge_filters(inputs: int, outputs: int) -> nn.Conv2d:
@@ -59,4 +62,4 @@ def _edge_filters(inputs: int, outputs: int) -> nn.Conv2d:
     with torch.no_grad():
         filters.weight.normal_(0, 0.01)
         filters.weight[:, 0] += 2 * edges / edges.abs().sum(dim=(1, 2), keepdim=True)
-    return filters.to(memory_format=torch.channels_last)
+    return filters.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -8,12 +8,12 @@ from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import Floats, Pixels
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.online import OnlinePath
+from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.compact.aligner import Aligner, Alignment
 from steadyreel.model.compact.basis import Basis
-from steadyreel.model.compact.encoder import Pyramid
 from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
 from steadyreel.model.compact.settings import CompactSettings
-from steadyreel.model.compact.steering import Steering
+from steadyreel.model.compact.steering import Steering, SteeringState
 from steadyreel.model.contract import Generator
 
 HISTORY_FRAMES = 7
@@ -33,27 +33,39 @@ class CompactGenerator(Generator):
     def follow(self, framing: Framing) -> "CompactFollower":
         return CompactFollower(self, framing)
 
+    def forward(self, squares: Tensor, at_vertices: Tensor, at_cells: Tensor, *history: Tensor) -> list[Tensor]:
+        """Flow, confidence and cuts of the next frames (n, 1, 256, 256), and then the history after them.
+
+        The history is each level of the last frames' pyramids, and is empty at a video's start.
+        """
+        count, incoming = len(squares), self.aligner.encoder(squares)
+        # Pictures are compared only with the one before, and features with an older frame too.
+        depths = [1 if side == SQUARE_SIDE else HISTORY_FRAMES for side in incoming]
+        earlier = history or [
+            maps[:1].expand(depth, -1, -1, -1) for maps, depth in zip(incoming.values(), depths, strict=True)
+        ]
+        known = {side: torch.cat([old, incoming[side]]) for side, old in zip(incoming, earlier, strict=True)}
+        before = {side: maps[-count - 1 : -1] for side, maps in known.items()}
+        older = {side: maps[:count] for side, maps in known.items()}
+        alignment = self.aligner(before, incoming, older, Basis(at_vertices, at_cells))
+        return [*_motion_of(alignment), *(maps[count:] for maps in known.values())]
+
 
 class CompactFollower:
     def __init__(self, generator: CompactGenerator, framing: Framing) -> None:
         self._generator = generator
-        self._device = next(generator.parameters()).device
+        self._device = generator.device
         self._basis = Basis.of([framing.aspect], self._device)
-        self._history: Pyramid = {}
+        self._history: list[Tensor] = []
         self._path = OnlinePath(framing, self._pilot)
-        self._steering_state: Tensor | None = None
+        self._steering_state: SteeringState | None = None
+        self._axes = [0, 1, 2, 3] if framing.aspect >= 1 else [1, 0, 2, 3]  # the steering takes the long side first
 
     @torch.inference_mode()
     def measure(self, squares: Pixels, times_s: Floats) -> Motion:
-        count, starting = len(squares), not self._history
-        incoming = self._generator.aligner.encoder(torch.from_numpy(squares).to(self._device)[:, None])
-        if starting:
-            self._history = {side: maps[:1].expand(HISTORY_FRAMES, -1, -1, -1) for side, maps in incoming.items()}
-        known = {side: torch.cat([self._history[side], maps]) for side, maps in incoming.items()}
-        self._history = {side: maps[count:] for side, maps in known.items()}
-        before = {side: maps[HISTORY_FRAMES - 1 : -1] for side, maps in known.items()}
-        older = {side: maps[:count] for side, maps in known.items()}
-        motion = _motion_of(self._generator.aligner(before, incoming, older, self._basis))
+        starting, frames = not self._history, torch.from_numpy(squares).to(self._device)[:, None]
+        flow, confidence, cut, *self._history = self._generator.replayed(frames, *self._basis, *self._history)
+        motion = Motion(flow.cpu().numpy(), confidence.cpu().numpy(), cut.cpu().numpy())
         motion.cut[0] |= starting
         motion.flow[motion.cut] = 0
         return motion
@@ -63,15 +75,16 @@ class CompactFollower:
 
     @torch.inference_mode()
     def _pilot(self, held_offset: Floats, measured: Floats, velocity: Floats, ticks: float) -> Floats:
-        seen = torch.from_numpy(np.array([held_offset, measured, velocity, np.full(4, ticks)], np.float32))
-        chosen, self._steering_state = self._generator.steering(*seen.to(self._device), self._steering_state)
-        return chosen.cpu().numpy()
+        rows = np.array([held_offset, measured, velocity, np.full(4, ticks)], np.float32)[:, None, self._axes]
+        *seen, each_ticks = torch.from_numpy(rows).to(self._device)
+        chosen, self._steering_state = self._generator.steering(*seen, each_ticks[:, :1], self._steering_state)
+        return chosen[0, self._axes].cpu().numpy()
 
 
-def _motion_of(alignment: Alignment) -> Motion:
+def _motion_of(alignment: Alignment) -> tuple[Tensor, Tensor, Tensor]:
     flow_px = alignment.flow_px
     # A rough measurement of a large movement is still far better than none.
     bearable_px = 1 + 0.5 * flow_px.abs().mean(dim=(1, 2, 3))
     confidence = torch.sigmoid(alignment.same_shot + 2) / (1 + (alignment.log_error_px.exp() / bearable_px) ** 4)
     flow = flow_px.permute(0, 2, 3, 1) / PIXELS_PER_UNIT
-    return Motion(*(each.cpu().numpy() for each in (flow, confidence, alignment.same_shot < _CUT_LOGIT)))
+    return flow.contiguous(), confidence, alignment.same_shot < _CUT_LOGIT

@@ -10,8 +10,9 @@ from torch import Tensor
 from steadyreel.model.batch import Batch, Needs, Pick
 from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
+from steadyreel.model.compact.flights import steering_loss
 from steadyreel.model.compact.generator import HISTORY_FRAMES, CompactGenerator
-from steadyreel.model.compact.losses import alignment_losses, steering_loss
+from steadyreel.model.compact.losses import alignment_losses
 from steadyreel.model.compact.settings import CompactSettings, CompactTraining
 from steadyreel.model.learner import Learner
 from steadyreel.model.recipe import Lesson, Recipe
@@ -46,7 +47,7 @@ class CompactRecipe(Recipe):
         }
 
     def learn(self, batch: Batch, step: int) -> Iterator[Lesson]:
-        pixels, true_flow_px, aspect = _augmented(batch)
+        pixels, true_flow_px, aspect = augmented(batch)
         runs, device = len(pixels), pixels.device
         features = self.generator.aligner.encoder(pixels[:, 1:].transpose(0, 1).flatten(0, 1))
         with torch.no_grad():
@@ -61,8 +62,7 @@ class CompactRecipe(Recipe):
         losses = alignment_losses(alignment, true_flow_px.transpose(0, 1).flatten(0, 1))
         self.learners["generator"].lower(torch.stack(list(losses.values())).sum())
         if step % _STEPS_PER_FLIGHT == 0:
-            rng = np.random.default_rng(int(torch.randint(1 << 31, ())))
-            losses["steering"] = steering_loss(self.generator.steering, rng, device)
+            losses["steering"] = steering_loss(self.generator.steering, np.random.default_rng(step), device)
             self.learners["steering"].lower(losses["steering"])
         yield Lesson({name: loss.detach() for name, loss in losses.items()}, lambda: pixels[0] / 255)
 
@@ -74,7 +74,7 @@ def _learner(groups: list[dict], updates: int) -> Learner:
     return Learner(torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True), schedule, max_norm=1.0)
 
 
-def _augmented(batch: Batch) -> tuple[Tensor, Tensor, list[float]]:
+def augmented(batch: Batch) -> tuple[Tensor, Tensor, list[float]]:
     """Pixels (runs, 4, 1, 256, 256), the older frame first; true flows (runs, 2, 2, 9, 9); aspects.
 
     Runs are mirrored, turned and made negative at random, since phones store pictures every way up.

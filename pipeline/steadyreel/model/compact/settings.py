@@ -10,7 +10,7 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("generator.safetensors")
 
 @dataclass(frozen=True)
 class CompactSettings:
-    hidden_channels: int = 16
+    hidden_channels: int = 24
     """Width of the small networks that decide which parts of the picture to believe."""
     steering_units: int = 24
     """Size of the recurrent state of the online path."""

@@ -1,35 +1,65 @@
-"""The learned online path: a recurrent network that chooses how the steadied view moves, one axis at a time."""
+"""The learned online path: a recurrent network that chooses how the steadied view moves."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-_GAINS = 3
+_AXES = 4
+_MEMORY_TICKS = (2.0, 6.0, 18.0, 54.0)
+_TERMS = 2 + len(_MEMORY_TICKS)
+
+
+class SteeringState(NamedTuple):
+    hidden: Tensor  # (n * 4, units)
+    trends: Tensor  # (n, 4, memories): the camera's velocity, averaged over each of _MEMORY_TICKS
+    unrest: Tensor  # (n, 4): how far it usually strays from its trend
 
 
 class Steering(nn.Module):
-    """A spring and a damper whose strengths the network sets at each frame. Units are `core.path.online.Pilot`'s."""
+    """Springs and dampers whose strengths the network sets at each frame. One network serves all four axes."""
+
+    memory_ticks: Tensor
+    usual_gains: Tensor
 
     def __init__(self, units: int) -> None:
         super().__init__()
-        self.memory = nn.GRUCell(6, units)
-        self.gains = nn.Linear(units + 6, _GAINS)
-        with torch.no_grad():
-            self.gains.weight *= 0.1
-            self.gains.bias.copy_(torch.tensor([-2.5, -5.0, -5.0]))
+        self.look = nn.Linear(_TERMS + 3 + _AXES, units)
+        self.of_axis = nn.Parameter(torch.zeros(_AXES, units))
+        self.memory = nn.GRUCell(units, units)
+        self.gains = nn.Linear(2 * units, _TERMS + 1)
+        nn.init.zeros_(self.gains.weight)
+        nn.init.zeros_(self.gains.bias)
+        self.register_buffer("memory_ticks", torch.tensor(_MEMORY_TICKS), persistent=False)
+        self.register_buffer("usual_gains", torch.tensor([-5.5, -3.5, -4.5, -4.5, -4.0, -4.0]), persistent=False)
 
     def forward(
-        self, held_offset: Tensor, measured: Tensor, velocity: Tensor, ticks: Tensor, state: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        """The view's next velocity (n,), and the next state."""
-        slip = measured - velocity
+        self, held_offset: Tensor, measured: Tensor, velocity: Tensor, ticks: Tensor, state: SteeringState | None
+    ) -> tuple[Tensor, SteeringState]:
+        """A `core.path.online.Pilot` for n views at once: all are (n, 4) but `ticks`, which is (n, 1)."""
+        if state is None:
+            hidden = measured.new_zeros(measured.numel(), self.memory.hidden_size)
+            state = SteeringState(
+                hidden, measured.new_zeros(*measured.shape, len(_MEMORY_TICKS)), torch.zeros_like(measured)
+            )
+        fading = 1 - torch.exp(-ticks[..., None] / self.memory_ticks)
+        trends = torch.lerp(state.trends, measured[..., None], fading)
+        unrest = torch.lerp(state.unrest, (measured - trends[..., 2]).abs(), fading[..., 2])
         offset = held_offset - velocity * ticks  # where coasting would lead
+        slips = torch.cat([measured[..., None], trends], dim=2) - velocity[..., None]
         # Signs are taken relative to the offset's, so that left and right are treated alike.
-        side = torch.where(offset < 0, -1.0, 1.0)
-        signed = torch.stack([offset, torch.asinh(20 * slip), torch.asinh(20 * velocity)], dim=1)
-        seen = torch.cat([signed * side[:, None], signed[:, 1:2], signed[:, :1], ticks.log()[:, None]], dim=1)
-        state = self.memory(seen, state)
-        damper, spring, bumper = torch.sigmoid(
-            self.gains(torch.cat([state, seen], dim=1)) + ticks.log()[:, None]
-        ).unbind(1)
-        outward = torch.where(slip * side > 0, slip, 0.0)
-        return velocity + (damper * slip + bumper * outward + spring * offset) / (1 + damper * bumper), state
+        side = torch.where(offset < 0, -1.0, 1.0)[..., None]
+        nearness = offset.abs().clamp(max=1.5)
+        seen = [
+            torch.asinh(30 * side * torch.cat([slips, velocity[..., None]], dim=2)),
+            torch.stack([3 * nearness - 1.5, torch.asinh(30 * unrest), ticks.log().expand_as(offset)], dim=2),
+            nearness[:, None].expand(-1, _AXES, -1),
+        ]
+        features = torch.tanh(self.look(torch.cat(seen, dim=2)) + self.of_axis).flatten(0, 1)
+        hidden = self.memory(features, state.hidden)
+        chosen = self.gains(torch.cat([hidden, features], dim=1)).view(-1, _AXES, _TERMS + 1)
+        # The gains share out at most one whole step, which keeps the path from ringing whatever they are.
+        logits = chosen[..., 1:] + self.usual_gains + ticks.log()[..., None]
+        shares = torch.cat([chosen[..., :1], logits], dim=2).softmax(dim=2)[..., 1:]
+        pulls = torch.cat([(offset / ticks)[..., None], slips], dim=2)
+        return velocity + (shares * pulls).sum(dim=2), SteeringState(hidden, trends, unrest)

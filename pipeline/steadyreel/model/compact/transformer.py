@@ -46,7 +46,7 @@ class Transformer(nn.Module):
         centres = torch.from_numpy(pixel_centres(CELLS)).float()
         self.register_buffer("vertices", torch.from_numpy(LATTICE).float().permute(2, 0, 1), persistent=False)
         self.register_buffer("centres", torch.stack(torch.meshgrid(centres, centres, indexing="xy")), persistent=False)
-        self.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, comparison: Comparison, basis: Basis, belief: Belief) -> Belief:
         # Each transformer learns to mend what it is handed, so no gradient runs back through the sampling positions.

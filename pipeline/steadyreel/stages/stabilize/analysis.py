@@ -1,10 +1,9 @@
 """The first pass over a video: its motion, its scores as it is, and its warps."""
 
 from collections import deque
-from collections.abc import Generator as Iterating
+from collections.abc import Generator
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,11 +19,9 @@ from steadyreel.model.methods import Watcher
 from steadyreel.scores.meter import Meter
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.corpus.contract import Progress
+from steadyreel.stages.stabilize.equipment import Equipment
 from steadyreel.stages.stabilize.overlap import ahead
 from steadyreel.stages.stabilize.settings import StabilizeSettings
-
-if TYPE_CHECKING:
-    from steadyreel.model.contract import Generator
 
 _BATCH_FRAMES = 8
 _KEPT_BYTES = 640 << 20
@@ -51,10 +48,9 @@ class _Glance:
     bars: Bars
 
 
-def analyse(
-    source: Source, generator: "Generator | None", settings: StabilizeSettings, threads: int, progress: Progress
-) -> Analysis:
+def analyse(source: Source, settings: StabilizeSettings, equipment: Equipment, progress: Progress) -> Analysis:
     info, online = source.info, settings.path.online
+    generator, threads = equipment.generator, equipment.threads
     meter, last_frames = Meter(settings.scoring, info.aspect), deque[Frame]()
     in_colour = generator is not None and generator.sees_colour
     glances = ahead(_glances(source, in_colour, threads, meter, last_frames), 2 * _BATCH_FRAMES * (threads > 1))
@@ -87,7 +83,7 @@ def analyse(
     return Analysis(times, motion, planned, bars[-1:] * len(bars), aspect, meter.result(), last_frames)
 
 
-def _glances(source: Source, in_colour: bool, threads: int, meter: Meter, kept: deque[Frame]) -> Iterating[_Glance]:
+def _glances(source: Source, in_colour: bool, threads: int, meter: Meter, kept: deque[Frame]) -> Generator[_Glance]:
     info = source.info
     finder = BarFinder(0 if info.full_range else 16 << (info.bit_depth - 8), info.bit_depth)
     for frame in source.frames(threads):

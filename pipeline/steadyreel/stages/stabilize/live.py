@@ -12,7 +12,7 @@ from steadyreel.core.path.settings import PathSettings
 from steadyreel.core.thumbnail import square, thumbnail
 from steadyreel.core.warp import Interpolation, warp_planes
 from steadyreel.errors import UsageError
-from steadyreel.model.methods import Watcher, load_for_inference
+from steadyreel.model.methods import Watcher
 from steadyreel.stages.stabilize.settings import MethodSettings
 from steadyreel.stages.stabilize.weights import Weights
 
@@ -45,10 +45,7 @@ class Stabilizer:
         self._fps = fps
         self._following = MethodSettings(method, os.fspath(weights) if weights else None, ignore, interpolation)
         self._path = PathSettings(min_crop, smoothness, lock, online=True, warp=warp)
-        self._generator = None
-        if method == "generator":
-            with Weights.find(self._following.weights).fetched() as path:
-                self._generator = load_for_inference(path, device)
+        self._generator = Weights.find(self._following.weights).load(device) if method == "generator" else None
         self.reset()
 
     def reset(self) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from steadyreel.core.bars import NO_BARS, Bars
 from steadyreel.core.mesh import Floats
 from steadyreel.core.thumbnail import thumbnail
-from steadyreel.core.warp import Interpolation, warp_planes
+from steadyreel.core.warp import Interpolation, PlaneWarper
 from steadyreel.media.frame import Frame
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.output import Written
@@ -22,6 +22,7 @@ from steadyreel.scores.meter import Meter
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.corpus.contract import Progress
 from steadyreel.stages.stabilize.analysis import Analysis
+from steadyreel.stages.stabilize.equipment import Equipment
 from steadyreel.stages.stabilize.overlap import ahead
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
@@ -36,16 +37,21 @@ class Rendering:
 
 
 def render_stabilized(
-    source: Source, analysis: Analysis, path: Path, settings: StabilizeSettings, threads: int, progress: Progress
+    source: Source,
+    analysis: Analysis,
+    path: Path,
+    settings: StabilizeSettings,
+    equipment: Equipment,
+    progress: Progress,
 ) -> Rendering:
-    info, depth = source.info, _FRAMES_AHEAD * (threads > 1)
+    info, threads, interpolation = source.info, equipment.threads, settings.following.interpolation
     meter, framing = Meter(settings.scoring, info.aspect), FramingMeter(settings.scoring, analysis.aspect)
 
     def warped_frames() -> Generator[Frame]:
         with closing(_frames_again(source, analysis, threads)) as frames:
             for number, (frame, warp, bars) in enumerate(zip(frames, analysis.warps, analysis.bars, strict=True)):
                 output = renderer.blank(frame)
-                _warp_frame(frame, warp, bars, output, info, settings.following.interpolation)
+                _warp_frame(frame, warp, bars, output, info, equipment.warp_planes, interpolation)
                 small = thumbnail(output.planes[0], info.bit_depth)
                 meter.add(small, frame.time_s)
                 if framing.wants(number):
@@ -55,7 +61,7 @@ def render_stabilized(
 
     with (
         render(source, path, settings.encoding, threads) as renderer,
-        closing(ahead(warped_frames(), depth)) as outputs,
+        closing(ahead(warped_frames(), _FRAMES_AHEAD * (threads > 1))) as outputs,
     ):
         for output in outputs:
             renderer.write(output)
@@ -72,7 +78,13 @@ def _frames_again(source: Source, analysis: Analysis, threads: int) -> Generator
 
 
 def _warp_frame(
-    frame: Frame, warp: Floats, bars: Bars, output: Frame, info: VideoInfo, interpolation: Interpolation
+    frame: Frame,
+    warp: Floats,
+    bars: Bars,
+    output: Frame,
+    info: VideoInfo,
+    warp_planes: PlaneWarper,
+    interpolation: Interpolation,
 ) -> None:
     if bars != NO_BARS:
         for plane, output_plane in zip(frame.planes, output.planes, strict=True):
@@ -80,7 +92,7 @@ def _warp_frame(
     (luma, *chroma), (new_luma, *new_chroma) = (
         [bars.picture(plane) for plane in each.planes] for each in (frame, output)
     )
-    warp_planes([luma], warp, [new_luma], interpolation)
+    warp_planes([luma], warp, [new_luma], interpolation, (0, 0))
     luma_per_chroma = np.round(np.divide(luma.shape, chroma[0].shape))[::-1]
     offset_x, offset_y = ((np.add(info.chroma_offset, 0.5)) / luma_per_chroma - 0.5).tolist()
     warp_planes(chroma, warp, new_chroma, interpolation, (offset_x, offset_y))

@@ -1,16 +1,17 @@
 """Which weights a run uses, so that the driver and every worker mean the same ones."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from steadyreel.errors import UsageError
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
 from steadyreel.store.places import Place
+
+if TYPE_CHECKING:  # a driver never imports torch
+    from steadyreel.model.contract import Generator
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,18 @@ class Weights:
         place = Place.of(where) if where else None
         return cls(place, _hash_of(place or Place.of(SHIPPED_WEIGHTS)))
 
-    @contextmanager
-    def fetched(self) -> Iterator[Path]:
+    def load(self, device: str) -> "Generator":
+        """On the device if there is a GPU, else on the CPU."""
+        import torch
+
+        from steadyreel.model.weights import load_generator
+
         place = self.place or Place.of(SHIPPED_WEIGHTS)
         with TemporaryDirectory() as folder:
             path = place.fetch(Path(folder))
             if _hash_of(Place.of(path)) != self.hash:
                 raise UsageError(f"{place} is not the weights file that this run started with")
-            yield path
+            return load_generator(path, device if torch.cuda.is_available() else "cpu")
 
 
 def _hash_of(place: Place) -> str:

@@ -10,10 +10,10 @@ from steadyreel.core.mesh import LATTICE, Floats
 from steadyreel.media.copy import copy_streams
 from steadyreel.media.source import open_source
 from steadyreel.media.verify import verify
-from steadyreel.model.methods import load_for_inference
 from steadyreel.scores.columns import UNTOUCHED, score_columns
 from steadyreel.stages.corpus.contract import Outcome, Progress, Resources, Task
 from steadyreel.stages.stabilize.analysis import Analysis, analyse
+from steadyreel.stages.stabilize.equipment import Equipment
 from steadyreel.stages.stabilize.rendering import render_stabilized
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 from steadyreel.stages.stabilize.verdict import reason_not_to_render, reason_to_discard
@@ -26,26 +26,24 @@ _ANALYSIS_SHARE = 0.3  # of a video's time, for the progress bar
 
 class StabilizeWorker:
     def __init__(self, settings: StabilizeSettings, weights: Weights | None, resources: Resources) -> None:
-        self._settings, self._threads = settings, resources.threads
         cv2.setNumThreads(resources.threads)
-        self._generator = None
-        if weights:
-            with weights.fetched() as path:
-                self._generator = load_for_inference(path, resources.device, resources.threads)
+        self._settings, self._equipment = settings, Equipment.set_up(weights, resources.device, resources.threads)
 
     def __call__(self, task: Task) -> Outcome:
         assert task.path is not None
         settings, began = self._settings, time.monotonic()
         lock, may_copy = settings.path.lock, settings.render == "auto"
         source = open_source(task.path, settings.limits, settings.encoding)
-        analysis = analyse(source, self._generator, settings, self._threads, _part(task.progress, 0, _ANALYSIS_SHARE))
+        analysis = analyse(source, settings, self._equipment, _part(task.progress, 0, _ANALYSIS_SHARE))
         reason = source.info.unwarpable or (reason_not_to_render(analysis, lock) if may_copy else None)
         analysed = time.monotonic()
         row: dict[str, Any] = video_columns(source, len(analysis.times_s)) | {"analysis_s": analysed - began}
 
         if reason is None:
             progress = _part(task.progress, _ANALYSIS_SHARE, 1)
-            rendering = render_stabilized(source, analysis, task.scratch / "new.mp4", settings, self._threads, progress)
+            rendering = render_stabilized(
+                source, analysis, task.scratch / "new.mp4", settings, self._equipment, progress
+            )
             written, scores = rendering.written, score_columns(analysis.scores, rendering.scores, rendering.framing)
             reason = reason_to_discard(analysis.scores, rendering.scores, lock) if may_copy else None
         if reason is not None:

@@ -1,0 +1,61 @@
+"""Runs steadyreel, vid.stab and a plain transcode over the same videos, with the same encoder settings."""
+
+import json
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+STEADYREEL = str(Path(sys.executable).with_name("steadyreel"))
+_FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y", "-noautorotate"]
+_X264 = ["-an", "-vsync", "passthrough", "-c:v", "libx264", "-preset", "veryfast", "-crf", "20"]
+
+
+def videos_in(place: Path) -> list[Path]:
+    return sorted(place.resolve().iterdir()) if place.is_dir() else [place.resolve()]
+
+
+def output_of(video: Path, folder: Path) -> Path:
+    """Every contender lays out its results as steadyreel does."""
+    return folder.resolve() / "videos" / f"{video.name}.mp4"
+
+
+def run_steadyreel(place: Path, folder: Path, flags: Sequence[str] = ()) -> None:
+    subprocess.run([STEADYREEL, "stabilize", place, folder, "--redo", "--quiet", *flags], check=True)
+
+
+def run_vidstab(place: Path, folder: Path) -> None:
+    (folder / "videos").mkdir(parents=True, exist_ok=True)
+    for video in videos_in(place):
+        detect = ["-an", "-vf", "format=yuv420p,vidstabdetect=result=motion.trf", "-f", "null", "-"]
+        transform = ["-vf", "format=yuv420p,vidstabtransform=input=motion.trf", *_X264, output_of(video, folder)]
+        for arguments in (detect, transform):
+            subprocess.run([*_FFMPEG, "-i", video, *arguments], check=True, cwd=folder)
+
+
+def run_transcode(place: Path, folder: Path) -> None:
+    (folder / "videos").mkdir(parents=True, exist_ok=True)
+    for video in videos_in(place):
+        subprocess.run([*_FFMPEG, "-i", video, *_X264, output_of(video, folder)], check=True)
+
+
+def run_contender(name: str, place: Path, folder: Path) -> None:
+    """`name` is `vid.stab`, or a method and any further flags of steadyreel's."""
+    if name == "vid.stab":
+        run_vidstab(place, folder)
+    else:
+        run_steadyreel(place, folder, ["--method", *name.split()])
+
+
+def scored_by(scorer: str, *files: Path) -> dict:
+    """The line of JSON that another program prints about the files."""
+    return json.loads(subprocess.run([*shlex.split(scorer), *files], check=True, stdout=subprocess.PIPE).stdout)
+
+
+def print_table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for cells in (head, ["---"] * len(head)):
+        print(f"| {' | '.join(cells)} |")
+    for row in rows:
+        print(f"| {' | '.join(f'{cell:.3f}' if isinstance(cell, float) else str(cell) for cell in row)} |", flush=True)
+    print()

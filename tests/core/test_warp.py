@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from steadyreel.core.mesh import LATTICE, pixel_centres, sample
+from steadyreel.core.thumbnail import square, thumbnail
+from steadyreel.core.warp import warp_planes, warped
+
+
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+@pytest.mark.parametrize("depth", [np.uint8, np.uint16])
+def test_the_lattice_changes_nothing(depth, interpolation):
+    picture = np.random.default_rng(0).integers(0, 256, (301, 533)).astype(depth)
+    assert np.array_equal(warped(picture, LATTICE, interpolation), picture)
+
+
+@pytest.mark.parametrize("offset_px", [(0.0, 0.0), (-0.25, 0.0), (-0.25, -0.25)])
+@pytest.mark.parametrize("seed", range(3))
+def test_each_sample_comes_from_where_the_mesh_says(seed, offset_px):
+    width, height = 640, 362
+    xs, ys = pixel_centres(width) + 2 * offset_px[0] / width, pixel_centres(height) + 2 * offset_px[1] / height
+    places = np.stack(np.meshgrid(xs, ys)).astype(np.float32)
+    warp = 0.8 * LATTICE + np.random.default_rng(seed).normal(0, 0.01, LATTICE.shape)
+    seen = np.empty_like(places)
+    warp_planes(list(places), warp, list(seen), offset_px=offset_px)
+    wanted = sample(warp[None], np.moveaxis(places, 0, -1)[None])[0]
+    assert np.abs(np.moveaxis(seen, 0, -1) - wanted).max() * width / 2 < 0.02
+
+
+def test_thumbnails_keep_the_shape_and_the_levels():
+    small = thumbnail(np.full((2160, 3840), 800, np.uint16), bit_depth=10)
+    assert (small.shape, small.dtype, set(small.ravel())) == ((270, 479), np.uint8, {200})
+    assert square(small).shape == (256, 256)
+
+
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+@pytest.mark.parametrize("shift_px", [0.2, 0.5, 0.75])
+def test_a_fraction_of_a_pixel_moves_the_picture_by_just_that(shift_px, interpolation):
+    ramp = np.tile(np.arange(64, dtype=np.float32), (8, 1))
+    moved = warped(ramp, LATTICE + np.array([shift_px / 32, 0]), interpolation)
+    assert (moved - ramp)[:, 4:-4] == pytest.approx(shift_px, abs=0.005)
