@@ -134,6 +134,18 @@ def test_a_concealed_glitch_is_counted_and_gives_the_same_frames_on_any_threads(
 
 
 @both_trips
+@pytest.mark.parametrize("name", ["a.mp4", "a.hevc"])
+def test_hevc_plays_on_past_a_lost_reference_frame(tmp_path, trip, name):
+    clip = busy_clip(tmp_path / name, codec="libx265", codec_options={"bf": "0"})
+    overwrite(clip, packet_spans(clip)[13], 0)
+    source = open_source(clip)
+
+    assert len(list(source.frames())) == 39
+    assert source.damage.decode_errors > 0
+    assert trip(clip).path.exists()
+
+
+@both_trips
 def test_a_frame_lost_in_the_middle_is_counted_and_the_rest_keep_their_times(tmp_path, trip):
     clip = busy_clip(tmp_path / "a.mov", codec="mjpeg", pixel_format="yuvj420p")
     overwrite(clip, packet_spans(clip)[13], 0)

@@ -19,6 +19,7 @@ CONTAINERS = [
     ("a.webm", "webm", "libvpx", ["libopus"], ".webm"),
     ("a.webm", "webm", "libvpx-vp9", ["libopus"], ".mp4"),
     ("a.avi", "avi", "mpeg4", ["pcm_s16le"], ".avi"),
+    ("a.avi", "avi", "mpeg4", ["adpcm_ima_wav"], ".avi"),
     ("a.avi", "avi", "libx264", ["libmp3lame"], ".mp4"),
     ("a.MTS", "mpegts", "libx264", ["ac3"], ".mp4"),
     ("a.ts", "mpegts", "libx265", ["aac"], ".mp4"),

@@ -32,7 +32,7 @@ def copy_streams(source: Source, destination_stem: Path, settings: EncodeSetting
     plan = plan_tracks(source.others, settings.keep_location, into_mp4=False)
     if schedule := schedule_of(source):
         # FFmpeg reads more codecs from a container than it writes into it.
-        for muxer in (_muxer(source, [source.picture, *plan.kept]), "matroska"):
+        for muxer in (_muxer(source, [source.picture, *plan.kept]), "matroska", "mov"):
             with suppress(ValueError):
                 return _copy(source, destination_stem, muxer, plan, schedule, settings.keep_location)
     return _encode_instead(source, destination_stem.with_name(f"{destination_stem.name}.mp4"), settings)

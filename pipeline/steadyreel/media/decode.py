@@ -7,6 +7,7 @@ from fractions import Fraction
 from itertools import islice
 
 import av
+from av.codec.context import Flags
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video.stream import VideoStream
@@ -88,6 +89,8 @@ class _Fault(Exception):
 def prepare(stream: VideoStream, max_pixels: int, threads: int = 1) -> None:
     """Set up a stream's decoder, before its first packet."""
     stream.codec_context.options = {"max_pixels": str(max_pixels)}
+    if stream.codec_context.name == "hevc":
+        stream.codec_context.flags |= Flags.output_corrupt  # Or one glitch would cost every frame to the next keyframe.
     stream.codec_context.thread_count = threads
     stream.codec_context.thread_type = "AUTO"
 

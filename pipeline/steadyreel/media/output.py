@@ -78,7 +78,9 @@ class Output:
         for track in self.plan.kept:
             original = self._input.streams[track.index]
             if track in self.plan.copied:
-                copies[track.index] = self.container.add_stream_from_template(original, opaque=True)
+                copy = copies[track.index] = self.container.add_stream_from_template(original, opaque=True)
+                if "adpcm" in (track.codec or "") and track.end_s > track.start_s:  # AVI times it by its bit rate.
+                    copy.codec_context.bit_rate = round(8 * track.size_bytes / (track.end_s - track.start_s))
             elif isinstance(original, AudioStream):
                 converters[track.index] = AudioConverter(original, self.container)
             elif isinstance(original, SubtitleStream):

@@ -1,5 +1,6 @@
 """What a file really holds, from one read of its packets. Declared rates, durations and counts are often wrong."""
 
+import re
 from array import array
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ _USUAL_INTERVAL_S = 1 / 30
 _SHORTEST_INTERVAL_S = 1 / 250
 _EVEN_WITHIN_S = 0.005
 _AUDIO_TRIALS = 50
+_TRANSPORT_PACKETS = re.compile(rb"\x47(.{187}\x47){2}|\x47(.{191}\x47){2}", re.DOTALL)
 _FLV_SIZE = b"\x08filesize\0"
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
@@ -102,10 +104,19 @@ def survey(container: InputContainer, limits: Limits) -> list[Extent]:
     if cut and not streamed:
         raise RejectedError(f"the file is cut short: it ends in the middle of a packet, at {end_s:.1f} s")
     size_bytes = container.size or 0
-    ends_early = streamed or (not is_mp4(container) and (container.duration or 0) / av.time_base > end_s + 0.2)
+    if streamed:
+        ends_early = not _TRANSPORT_PACKETS.search(_bytes_at(container, max(0, size_bytes - 1024)))
+    else:
+        ends_early = not is_mp4(container) and (container.duration or 0) / av.time_base > end_s + 0.2
     if ends_early and size_bytes - read_bytes > max(size_bytes / 10, 4096):
         raise RejectedError(f"the file is damaged: only its first {read_bytes / size_bytes:.0%} can be read")
     return extents
+
+
+def _bytes_at(container: InputContainer, offset: int) -> bytes:
+    with Path(container.name).open("rb") as file:
+        file.seek(offset)
+        return file.read(1024)
 
 
 def _check_declared_size(container: InputContainer) -> None:
@@ -121,8 +132,7 @@ def _declared_bytes(container: InputContainer) -> int:
     if is_mp4(container):
         indexes = [stream.index_entries for stream in container.streams if stream.type in ("video", "audio")]
         return max((index[-1].pos + index[-1].size for index in indexes if len(index)), default=0)
-    with Path(container.name).open("rb") as file:
-        head = file.read(1024)
+    head = _bytes_at(container, 0)
     if container.format.name == "avi":
         length = int.from_bytes(head[4:8], "little")
         return 0 if length == 2**32 - 1 else length

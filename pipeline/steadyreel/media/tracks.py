@@ -28,7 +28,7 @@ class Track:
     decoder: str | None
     start_s: float
     end_s: float
-    packets: int
+    size_bytes: int
     has_positions: bool
     fault: str | None
     """Why no output can have this track, unless it is the main picture."""
@@ -95,7 +95,7 @@ def _track(stream: Stream, extent: Extent, has_chapters: bool) -> Track:
         decoder=None if context is None else context.name,
         start_s=extent.start_s,
         end_s=extent.end_s,
-        packets=extent.packets,
+        size_bytes=extent.size_bytes,
         has_positions=telemetry or extent.positions > (0 if stream.type == "video" else _SPOKEN_SHARE * extent.packets),
         fault=None if telemetry and extent.packets else _fault(stream, extent),
     )
