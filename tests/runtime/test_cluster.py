@@ -57,3 +57,11 @@ def test_a_private_ray_reaches_only_loopback_and_its_workers_keep_the_users_sett
     assert "htons(53)" not in trace
     (load,) = night.diary.entries("load")
     assert (load["home"], load["aws"]) == (str(tmp_path), ["AWS_PROFILE"])
+
+
+def test_an_address_of_the_wrong_kind_is_a_wrong_call(tmp_path):
+    command = [sys.executable, "-m", "steadyreel", "evaluate", tmp_path, tmp_path / "out", "--ray-address", "head"]
+    (tmp_path / "a.mp4").touch()
+    call = subprocess.run(command, capture_output=True, text=True)
+    assert call.returncode == 2
+    assert "HOST:PORT" in call.stderr

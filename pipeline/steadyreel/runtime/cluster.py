@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from unittest import mock
 import ray
 from ray._private.node import Node
 
-from steadyreel.errors import SteadyreelError
+from steadyreel.errors import SteadyreelError, UsageError
 from steadyreel.runtime.scratch import Scratch
 from steadyreel.runtime.signals import keeping_sigterm_handler
 from steadyreel.runtime.sizing import usable_cores
@@ -39,6 +40,8 @@ def ray_cluster(address: str | None = None, *, worker_logs: bool = False, **reso
         yield False
         return
     address = address or os.environ.get("RAY_ADDRESS") or "local"
+    if not re.fullmatch(r"local|auto|[^/\s]+:\d+", address):
+        raise UsageError("--ray-address and RAY_ADDRESS take HOST:PORT, auto or local; use `ray job submit` for a URL")
     is_private = address == "local"
     options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": worker_logs}
     with ExitStack() as cleanup:

@@ -72,9 +72,9 @@ class Pool:
     def _note_start(self, fault: Fault | None) -> None:
         if fault is None:
             self._failed_starts.clear()
-            return
-        self._failed_starts.append(fault)
-        self._hire_after = time.monotonic() + min(0.1 * 2 ** min(len(self._failed_starts), 10), 60)
+        elif time.monotonic() >= self._hire_after:  # actors that die together, as with their node, count once
+            self._failed_starts.append(fault)
+            self._hire_after = time.monotonic() + min(0.1 * 2 ** min(len(self._failed_starts), 10), 60)
 
     def _stop_if_none_can_start(self) -> None:
         if self._failed_starts and not self._in_state(State.LOADING, State.SERVING, State.DRAINING):

@@ -57,7 +57,7 @@ class _Bar:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-        columns = (title, BarColumn(24), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
+        columns = (title, BarColumn(16), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
         self._bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
         self._task = self._bar.add_task("starting", total=1.0)
         self._bar.start()

@@ -1,31 +1,15 @@
-'''One module for each command, imported only when that command is called.
+"""One module for each command, imported only when that command is called. stabilize.py is a short example.
 
-A module defines a dataclass `Command`, whose docstring and field docstrings are its help:
+A module defines a frozen dataclass `Command`, whose docstring and field docstrings are its help. Fields marked
+`tyro.conf.Positional` are its arguments. The fields of nested dataclasses become flat flags (`--min-crop`) and keys of
+the `--settings` file, so their names must differ.
 
-    @dataclass(frozen=True)
-    class Command:
-        """Stabilize a video, or every video in a folder."""
+`Command.run()` does the heavy imports and returns the exit status. A UsageError becomes status 2, and any other
+SteadyreelError or an OSError status 1, with its message and no traceback.
 
-        input: Positional[str]
-        """A file, a folder or prefix, or a glob."""
-        output: Positional[str]
-        """Where videos/ and metrics/ go."""
-        settings: StabilizeSettings = field(default_factory=StabilizeSettings)
-        corpus: CorpusSettings = field(default_factory=CorpusSettings)
-
-        def run(self) -> int:
-            from steadyreel.stages.stabilize.run import stabilize
-
-            return stabilize(self.input, self.output, self.settings, self.corpus).exit_status
-
-`Positional` is `tyro.conf.Positional`. The fields of nested dataclasses become flat flags (`--min-crop`) and keys of
-the `--settings` file, so their names must differ. `run` does the heavy imports and returns the exit status. A
-UsageError becomes status 2, and any other SteadyreelError or an OSError status 1, with its message and no traceback.
-
-Where one flag decides which others there are, `Command` names it and the class for each of its values:
-
-    variants: ClassVar = ("recipe", {"paper": PaperCommand})
-'''
+Where one flag decides which others there are, `Command.variants` names it and the class for each of its values, as in
+train.py.
+"""
 
 SUMMARIES = {
     "stabilize": "Stabilize a video, or every new video in a folder or bucket.",
