@@ -61,6 +61,15 @@ def test_written_rgb_and_grey_come_back_as_they_were(tmp_path, colour):
     assert np.abs(small.astype(int) - colour).max() <= 3
 
 
+def test_the_same_pictures_give_the_same_bytes(tmp_path):
+    pictures, paths = scene(40, (200, 120), shake=2), [tmp_path / f"{number}.mp4" for number in range(4)]
+
+    for path in paths:
+        write_video(path, pictures)
+
+    assert len({path.read_bytes() for path in paths}) == 1
+
+
 def test_writing_no_frames_is_an_error(tmp_path):
     with pytest.raises(UsageError, match="no frames"):
         write_video(tmp_path / "a.mp4", [])

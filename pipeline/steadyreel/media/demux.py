@@ -91,11 +91,9 @@ def tick_of(stream: Stream) -> Fraction:
 
 def _packets(container: InputContainer) -> Iterator[av.Packet]:
     try:
-        for packet in container.demux():
-            if packet.size:
-                yield packet
-            elif packet.pts is None and packet.dts is None:
-                return  # PyAV marks the end with blank packets.
+        yield from (packet for packet in container.demux() if packet.size)
+    except IndexError:
+        return  # At the end, PyAV trips over any stream that first appeared in mid-file.
     except MemoryError:
         raise
     except av.FFmpegError as error:

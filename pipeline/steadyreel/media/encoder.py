@@ -57,11 +57,9 @@ def _software(codec: str, info: VideoInfo, settings: EncodeSettings, threads: in
     options = {"crf": f"{settings.crf:g}", "preset": settings.encoder_preset}
     display, light = info.colour.mastering_display, info.colour.light_level
     if codec == "h264":
-        return (
-            "libx264",
-            info.pixel_format,
-            options | {"x264-params": _joined({"mastering-display": display, "cll": light})},
-        )
+        # Without cpu-independent, x264's AVX-512 code gives other bytes on every run, and is no quicker.
+        params = {"cpu-independent": "1", "mastering-display": display, "cll": light}
+        return "libx264", info.pixel_format, options | {"x264-params": _joined(params)}
     # x265 sizes its pool by the machine's cores, not by the thread count.
     params = {"log-level": "error", "pools": str(threads), "master-display": display, "max-cll": light}
     if info.bit_depth > 8:
