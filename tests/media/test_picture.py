@@ -173,6 +173,18 @@ def test_a_size_change_is_scaled_to_the_first_size_and_never_stretched(tmp_path)
     assert [(frame.width, frame.height) for frame in read_frames(copied(clip).path)[::4]] == sizes
 
 
+@pytest.mark.parametrize(("sizes", "tag"), [([(96, 64), (96, 64)], b"hvc1"), ([(96, 64), (192, 128)], b"hev1")])
+def test_a_copy_of_hevc_survives_a_size_change(tmp_path, sizes, tag):
+    clip = tmp_path / "a.hevc"
+    parts = (make_clip(tmp_path / "part.hevc", scene(4, size), codec="libx265").read_bytes() for size in sizes)
+    clip.write_bytes(b"".join(parts))
+
+    output = copied(clip).path
+
+    assert [(frame.width, frame.height) for frame in read_frames(output)] == [size for size in sizes for _ in range(4)]
+    assert tag in output.read_bytes()
+
+
 def test_interlaced_frames_lose_their_combing(tmp_path):
     fields = scene(24, pan=2)
     woven = [

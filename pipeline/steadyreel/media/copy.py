@@ -1,5 +1,6 @@
 """Copies a source's streams into a new file, with no encoding."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from steadyreel.media.tracks import Track, TrackPlan, fits_mp4, plan_tracks
 _WEBM_CODECS = frozenset({"vp8", "vp9", "av1", "opus", "vorbis", "webvtt"})
 _OWN_MUXERS = ("avi", "flv", "mpegts", "asf", "ogg")
 _QUICKTIME_BRANDS = {"qt": "mov", "3g": "3gp"}
+_START_CODES = (b"\0\0\1", b"\0\0\0\1")
+_HEVC_PARAMETER_SET = re.compile(rb"\0\0\x01([\x40\x42\x44]\x01.*?)(?=\0\0[\0\x01])", re.DOTALL)
 _EXTENSIONS = {"matroska": "mkv", "mpegts": "mts", "asf": "wmv", "ogg": "ogv"}
 
 
@@ -51,7 +54,7 @@ def _copy(source: Source, stem: Path, muxer: str, plan: TrackPlan, schedule: Sch
         if muxer != "avi":  # AVI has no timestamps, only the packets' order.
             stream.time_base, packets = schedule.tick, schedule.applied_to(packets)
         if muxer in MP4_FAMILY and source.info.codec == "hevc":
-            stream.codec_context.codec_tag = "hvc1"
+            stream.codec_context.codec_tag = "hev1" if _parameters_change(source) else "hvc1"
         elif muxer in ("avi", "mov", "asf"):  # The tag tells a codec's variants apart, as with ProRes.
             stream.codec_context.codec_tag = original.codec_context.codec_tag
         output.start(stream)
@@ -79,6 +82,17 @@ def _muxer(source: Source, tracks: list[Track]) -> str:
     if matroska and all(track.codec in _WEBM_CODECS for track in tracks):
         return "webm"
     return name if name in _OWN_MUXERS else "matroska"
+
+
+def _parameters_change(source: Source) -> bool:
+    """Whether an HEVC byte stream changes its parameter sets. With `hvc1`, the muxer would keep only the first."""
+    if source.indexed:
+        return False
+    with source.reopen() as container:
+        packets = (bytes(packet) for packet in read_packets(container, [source.picture.index]))
+        sets = (set(_HEVC_PARAMETER_SET.findall(data)) for data in packets if data.startswith(_START_CODES))
+        first = next(filter(None, sets), set())
+        return any(later - first for later in sets)
 
 
 def _without_location(packets: Iterator[av.Packet], codec: str) -> Iterator[av.Packet]:
