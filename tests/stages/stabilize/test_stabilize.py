@@ -56,7 +56,10 @@ def test_decoding_again_gives_what_kept_frames_give(tmp_path, pictures, monkeypa
     for kept_bytes in (1 << 30, 1 << 20, 0):
         monkeypatch.setattr("steadyreel.stages.stabilize.analysis._KEPT_BYTES", kept_bytes)
         outputs.append(
-            [frame.to_ndarray() for frame in read_frames(stabilized(clip, method="tracker", threads=1)[0]["output"])]
+            [
+                frame.to_ndarray()
+                for frame in read_frames(stabilized(clip, method="tracker", crf=0, max_growth=np.inf)[0]["output"])
+            ]
         )
     assert np.array_equal(outputs[0], outputs[1]) and np.array_equal(outputs[0], outputs[2])
 

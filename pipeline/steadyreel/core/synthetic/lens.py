@@ -42,3 +42,9 @@ class Lens:
         depth = 1 - self.perspective * np.clip((points * jolt[..., :2]).sum(axis=-1), -0.3, 0.3)
         seen = (points @ [1, 1j]) / depth * np.exp(pose[..., 3] + 1j * pose[..., 2])
         return np.stack([seen.real, seen.imag], axis=-1) + pose[..., :2]
+
+    def jello(self, rng: np.random.Generator, shake: Floats) -> Floats:
+        """Offsets to `views` from vibration that is quicker than a frame, which a rolling shutter turns into waves."""
+        size = np.abs(np.diff(shake[:, :2], axis=0)).mean() * sometimes(rng, 0.4, 0.03, 0.3)
+        phases = rng.uniform(2, 9) * self.readout[..., None] + rng.uniform(0, 2 * np.pi, (len(shake), 1, 1, 2))
+        return size * np.sin(phases) * self.readout.any()

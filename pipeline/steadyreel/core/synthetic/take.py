@@ -10,7 +10,7 @@ import numpy as np
 
 from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides, unwarp
 from steadyreel.core.synthetic.camera import Carrier, intended_path, random_carrier, shake
-from steadyreel.core.synthetic.chance import log_uniform
+from steadyreel.core.synthetic.chance import log_uniform, sometimes
 from steadyreel.core.synthetic.flaws import Flaws
 from steadyreel.core.synthetic.lens import Lens
 from steadyreel.core.synthetic.scenery import scenery
@@ -49,11 +49,12 @@ class Take:
         carrier = carrier or ("tripod" if rng.random() < 0.12 else random_carrier(rng))
         held = carrier == "tripod" and (plain or rng.random() < 0.7)
         intended = intended_path(rng, frames, fps) * (not held)
+        intended[:, :2] *= 1 + sometimes(rng, 0.12, 1, 4)  # a whip pan
         intended -= intended.mean(axis=0)
         jolts = shake(rng, frames, fps, carrier, shake_size or log_uniform(rng, 0.003, 0.11))
         journey = intended_path(rng, frames, fps) * [1, 0.3, 0, 4] * (not held)
         travel = _MOST_TRAVEL * np.tanh((journey - journey.mean(axis=0)) / _MOST_TRAVEL)
-        sway = travel + shake(rng, frames, fps, carrier, log_uniform(rng, 0.002, 0.02))
+        sway = travel + shake(rng, frames, fps, carrier, log_uniform(rng, 0.002, 0.03))
         lens = Lens.random(rng, width / height)
         backdrop_sides = np.array(backdrops[0].shape[1::-1])
         fill = rng.uniform(0.6, 0.85) * (backdrop_sides / half_sides(lens.aspect)).min()
@@ -63,7 +64,7 @@ class Take:
             backdrops,
             fill / backdrop_sides,
             lens.views(intended, np.zeros_like(jolts), travel),
-            lens.views(intended, jolts, sway),
+            lens.views(intended, jolts, sway) + lens.jello(rng, jolts),
             random_subjects(rng, lens.aspect, frames, fps) if has_subjects else [],
             Flaws() if plain else Flaws.random(rng, width, height),
             int(rng.integers(1 << 31)),
@@ -85,27 +86,36 @@ class Take:
     def stable_frames(self) -> Iterator[Pixels]:
         rng = np.random.default_rng(self.seed)  # as for the unstable frames, so that both flicker alike
         for index, view in enumerate(self.stable_views):
-            yield self.flaws.recorded(self._seen(index, view), rng)
+            yield self.flaws.recorded(self._with_subjects(self._scenery(index, view), index, view), rng)
 
     def unstable_frames(self) -> Iterator[Pixels]:
-        rng = np.random.default_rng(self.seed)
-        velocities_px = self.true_flow().mean(axis=(1, 2)) * self.size / 2
+        rng, ripples = np.random.default_rng(self.seed), np.random.default_rng(self.seed + 1)
+        steps_px = self.true_flow().mean(axis=(1, 2)) * self.size / 2
         recent: deque[Pixels] = deque(maxlen=self.flaws.ghost_lag + 1)
         for index, view in enumerate(self.unstable_views):
-            recent.append(self.flaws.smeared(self._seen(index, view), velocities_px[index : index + 2].mean(axis=0)))
+            behind = self.flaws.smeared(
+                self.flaws.rippled(self._scenery(index, view), ripples), steps_px[index : index + 2]
+            )
+            recent.append(self._with_subjects(behind, index, view, steps_px[index : index + 2]))
             picture = cv2.addWeighted(recent[-1], 1 - self.flaws.ghost, recent[0], self.flaws.ghost, 0)
             yield self.flaws.recorded(picture, rng)
 
-    def _seen(self, index: int, view: Floats) -> Pixels:
-        width, height = self.size
+    def _scenery(self, index: int, view: Floats) -> Pixels:
         last = len(self.backdrops) - 1
         backdrop = self.backdrops[last - abs(index % max(1, 2 * last) - last)]
-        picture, layer = np.empty((height, width, 3), np.uint8), np.empty((height, width, 4), np.uint8)
+        picture = np.empty((*self.size[::-1], 3), np.uint8)
         warp_planes([backdrop], view * self.backdrop_scale, [picture], border=cv2.BORDER_REFLECT)
+        return picture
+
+    def _with_subjects(self, picture: Pixels, index: int, view: Floats, steps_px: Floats | None = None) -> Pixels:
+        width, height = self.size
         steady_points = LATTICE * half_sides(width / height)
+        shaken_points = steady_points + view - self.stable_views[index]
         for subject in self.subjects:
-            shaken_points = steady_points + view - self.stable_views[index]
+            layer = np.empty((height, width, 4), np.uint8)
             warp_planes([subject.sprite], subject.views(index, steady_points, shaken_points), [layer])
+            if steps_px is not None:
+                layer = self.flaws.smeared(layer, subject.jolted * steps_px)
             opacity = layer[..., 3] * np.float32(1 / 255)
             cv2.blendLinear(cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB), picture, opacity, 1 - opacity, picture)
         return picture

@@ -30,10 +30,10 @@ class Comparison:
         # Twice the slope: halving it is left until the maps are small.
         self.slope_x = filters(functional.pad(before[..., 2:] - before[..., :-2], (1, 1)))
         self.slope_y = filters(functional.pad(before[..., 2:, :] - before[..., :-2, :], (0, 0, 1, 1)))
-        self.xx, self.yy = dot(self.slope_x, self.slope_x), dot(self.slope_y, self.slope_y)
-        self.xy = dot(self.slope_x, self.slope_y)
+        self.xx, self.xy, self.yy = self.slope_x.square(), self.slope_x * self.slope_y, self.slope_y.square()
         with torch.no_grad():
-            self.sharpness = self.xx + self.yy
+            energy = self.xx + self.yy
+            self.sharpness, self.channel_sharpness = energy.sum(dim=1), typical_log(energy)
             recent, lasting = history[1] - history[0], history[2] - history[0]
             self.change = recent.square_().addcmul_(lasting, lasting).sum(dim=1)  # low on what is fixed to the screen
 
@@ -45,8 +45,9 @@ class Comparison:
         return self._filters(aligned.sub_(self._before))
 
 
-def dot(a: Tensor, b: Tensor) -> Tensor:
-    return (a * b).sum(dim=1)
+def typical_log(energy: Tensor) -> Tensor:
+    """The level (n, channels) that most of a map has, which a few strong edges do not sway."""
+    return (energy[..., 1::5, 1::5] + 1e-5).log().mean(dim=(2, 3))
 
 
 @lru_cache

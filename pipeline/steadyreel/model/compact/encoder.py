@@ -59,7 +59,13 @@ def _edge_filters(inputs: int, outputs: int) -> nn.Conv2d:
     y, x = torch.meshgrid([torch.arange(_KERNEL) - (_KERNEL - 1) / 2] * 2, indexing="ij")
     angles = torch.arange(outputs)[:, None, None] * torch.pi / outputs
     edges = (x * angles.cos() + y * angles.sin()) * torch.exp(-(x * x + y * y) / 4)
+    edges *= 2 / edges.abs().sum(dim=(1, 2), keepdim=True)
+    if inputs == 1:  # the finest level needs no smoothness, so half of its filters look for specks instead
+        edges[1], edges[2:] = edges[2].clone(), 0
+        for speck, centre in zip(edges[2:], (2, 3), strict=True):
+            speck[centre - 1 : centre + 2, centre - 1 : centre + 2] = -0.2
+            speck[centre, centre] = 1.6
     with torch.no_grad():
         filters.weight.normal_(0, 0.01)
-        filters.weight[:, 0] += 2 * edges / edges.abs().sum(dim=(1, 2), keepdim=True)
+        filters.weight[:, 0] += edges
     return filters.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

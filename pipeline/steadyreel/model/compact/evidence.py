@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from steadyreel.core.mesh import pixel_centres
 from steadyreel.core.thumbnail import SQUARE_SIDE
-from steadyreel.model.compact.comparison import Comparison, dot
+from steadyreel.model.compact.comparison import Comparison, typical_log
 
 CELLS = 16
 PIXELS_PER_UNIT = SQUARE_SIDE / 2
@@ -32,22 +32,35 @@ CLUES = 6
 
 
 class Pooling(nn.Module):
-    """Sums pixels into cells, passing over those that match badly or that never change."""
+    """Sums pixels into cells, passing over those that match badly or that never change.
 
-    def __init__(self) -> None:
+    It also chooses among the channels: fine detail tells ghosts and overlays apart, and coarse detail survives noise.
+    """
+
+    def __init__(self, channels: int) -> None:
         super().__init__()
         self.log_scales = nn.Parameter(torch.tensor([-3.0, -2.0, 0.0, -8.0, -4.0]))
+        self.choose = nn.Sequential(nn.Linear(2 * channels, 16), nn.Tanh(), nn.Linear(16, channels))
 
-    def forward(self, comparison: Comparison, sample_at: Tensor) -> Evidence:
-        seen = comparison
+    def forward(self, seen: Comparison, sample_at: Tensor) -> Evidence:
         miss = seen.miss(sample_at)
-        error = dot(miss, miss)
+        with torch.no_grad():
+            errors = miss.square()
+            levels = torch.cat(
+                [seen.channel_sharpness / 3 + 1.5, typical_log(errors) - seen.channel_sharpness + 1.5], dim=1
+            )
+        shares = (3 * self.choose(levels)).softmax(dim=1)[:, None] * miss.shape[1]
+
+        def mixed(maps: Tensor) -> Tensor:
+            return (shares @ maps.flatten(2)).view_as(seen.sharpness)
+
+        error = errors.sum(dim=1)
         floor, contrast, mismatch, change_floor, stillness = self.log_scales.exp()
         change = seen.change + change_floor
-        doubt = torch.addcmul(floor, seen.sharpness, contrast).addcmul(error.detach(), mismatch)
+        doubt = torch.addcmul(floor, seen.sharpness, contrast).addcmul(error, mismatch)
         weight = change / (torch.addcmul(change, seen.sharpness, stillness) * doubt)
-        terms = (seen.xx, seen.xy, seen.yy, dot(seen.slope_x, miss), dot(seen.slope_y, miss))
-        sums = torch.stack([_cells(weight * term) for term in terms], dim=1)
+        terms = (seen.xx, seen.xy, seen.yy, seen.slope_x * miss, seen.slope_y * miss)
+        sums = torch.stack([_cells(weight * mixed(term)) for term in terms], dim=1)
         with torch.no_grad():
             weighed_error = _cells(weight * error)
             sharpness, raw_error, raw_change = _cells(seen.sharpness), _cells(error), _cells(seen.change)

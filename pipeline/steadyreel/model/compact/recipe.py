@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from steadyreel.model.batch import Batch, Needs, Pick
+from steadyreel.model.compact.aligner import Alignment
 from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
 from steadyreel.model.compact.flights import steering_loss
@@ -47,24 +48,26 @@ class CompactRecipe(Recipe):
         }
 
     def learn(self, batch: Batch, step: int) -> Iterator[Lesson]:
-        pixels, true_flow_px, aspect = augmented(batch)
-        runs, device = len(pixels), pixels.device
-        features = self.generator.aligner.encoder(pixels[:, 1:].transpose(0, 1).flatten(0, 1))
+        pixels, true_flow_px, aspects = augmented(batch)
+        losses = alignment_losses(self.align(pixels, aspects), true_flow_px.transpose(0, 1).flatten(0, 1))
+        self.learners["generator"].lower(torch.stack(list(losses.values())).sum())
+        if step % _STEPS_PER_FLIGHT == 0:
+            losses["steering"] = steering_loss(self.generator.steering, np.random.default_rng(step), pixels.device)
+            self.learners["steering"].lower(losses["steering"])
+        yield Lesson({name: loss.detach() for name, loss in losses.items()}, lambda: pixels[0] / 255)
+
+    def align(self, pixels: Tensor, aspects: list[float]) -> Alignment:
+        """Every run's first pair, then every run's second, then one pair whose frames are from different videos."""
+        runs, aligner = len(pixels), self.generator.aligner
+        features = aligner.encoder(pixels[:, 1:].transpose(0, 1).flatten(0, 1))
         with torch.no_grad():
-            older = self.generator.aligner.encoder(pixels[:, 0])
-        # Two pairs from each run, then one whose frames are from different videos.
-        alignment = self.generator.aligner(
+            older = aligner.encoder(pixels[:, 0])
+        return aligner(
             {side: maps[: 2 * runs + 1] for side, maps in features.items()},
             {side: torch.cat([maps[runs:], maps[1:2]]) for side, maps in features.items()},
             {side: torch.cat([maps, maps, maps[:1]]) for side, maps in older.items()},
-            Basis.of([*aspect, *aspect, aspect[0]], device),
+            Basis.of([*aspects, *aspects, aspects[0]], pixels.device),
         )
-        losses = alignment_losses(alignment, true_flow_px.transpose(0, 1).flatten(0, 1))
-        self.learners["generator"].lower(torch.stack(list(losses.values())).sum())
-        if step % _STEPS_PER_FLIGHT == 0:
-            losses["steering"] = steering_loss(self.generator.steering, np.random.default_rng(step), device)
-            self.learners["steering"].lower(losses["steering"])
-        yield Lesson({name: loss.detach() for name, loss in losses.items()}, lambda: pixels[0] / 255)
 
 
 def _learner(groups: list[dict], updates: int) -> Learner:

@@ -9,6 +9,7 @@ from torch.nn import functional
 from steadyreel.core.mesh import LATTICE, pixel_centres
 from steadyreel.model.compact.basis import GLOBAL_MODES, Basis
 from steadyreel.model.compact.comparison import Comparison, upsampler
+from steadyreel.model.compact.encoder import CHANNELS
 from steadyreel.model.compact.evidence import CELLS, CLUES, PIXELS_PER_UNIT, Evidence, Pooling
 
 _DESCRIPTION = CLUES + 8
@@ -33,7 +34,7 @@ class Transformer(nn.Module):
     def __init__(self, side: int, modes: int, channels: int) -> None:
         super().__init__()
         self.side, self.modes = side, modes
-        self.pooling = Pooling()
+        self.pooling = Pooling(CHANNELS[side])
         self.look = nn.Conv2d(_DESCRIPTION + channels, channels, 3, padding=1)
         self.survey = nn.Linear(2 * channels, channels + 1)
         self.standing = nn.Conv2d(channels + 2, _POLLS, 1)

@@ -18,7 +18,7 @@ from steadyreel.stages.synthesize.settings import SynthesizeSettings
 TRUTH_VERSION = 1
 _ASPECTS = (16 / 9, 16 / 9, 16 / 9, 4 / 3, 9 / 16, 2.0)
 _BACKDROP_DIAGONALS = 1.7  # larger than the frame, so that the camera has room to move
-_CRF_RANGE = (12, 24)
+_CRF_RANGE = (12, 30)
 
 
 class Synthesizer:

@@ -1,0 +1,68 @@
+"""Whether the paper's adversarial loss helps the compact generator: trains on with and without it, on the same data."""
+
+from pathlib import Path
+
+import torch
+import tyro
+from torch import Tensor
+from torch.nn import functional
+
+from benchmarks.contenders import print_table
+from steadyreel.core.mesh import LATTICE
+from steadyreel.core.thumbnail import SQUARE_SIDE
+from steadyreel.model.adversary import Discriminator
+from steadyreel.model.compact.comparison import upsampler
+from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
+from steadyreel.model.compact.losses import alignment_losses
+from steadyreel.model.compact.recipe import CompactRecipe, augmented
+from steadyreel.model.compact.settings import SHIPPED_WEIGHTS, CompactTraining
+from steadyreel.model.data.shards import Shards
+from steadyreel.model.data.stream import BatchStream
+from steadyreel.model.layers import signed
+from steadyreel.model.learner import Learner
+from steadyreel.model.training.validation import validate
+from steadyreel.model.weights import load_generator
+
+_SCORES = ("flow_error_px", "shake_after")
+
+
+def main(shards: Path, /, steps: int = 400, weights: tuple[float, ...] = (0, 0.1, 1), threads: int = 1) -> None:
+    """Starts from the shipped weights once for each weight of the adversarial loss, and scores the held-out videos."""
+    torch.set_num_threads(threads)
+    data = Shards.in_folder(shards)
+    rows = ([weight, *map(_trained(data, steps, weight).get, _SCORES)] for weight in weights)
+    print_table(["adversarial weight", *_SCORES], rows)
+
+
+def _trained(data: Shards, steps: int, weight: float) -> dict[str, float]:
+    torch.manual_seed(0)
+    shipped = load_generator(SHIPPED_WEIGHTS)
+    recipe = CompactRecipe(shipped.settings, CompactTraining(steps, learning_rate=1e-3))
+    recipe.generator.load_state_dict(shipped.state_dict())
+    # As the paper's D2 does, it judges whether a frame stands still against the one before.
+    critic = Discriminator(condition_channels=1, frame_channels=1, width=8)
+    critic_learner = Learner(torch.optim.Adam(critic.parameters(), 2e-4, (0.5, 0.999)), lambda _: 1.0)
+    stream = BatchStream(data, recipe.needs, seed=1)
+    for step in range(steps):
+        pixels, true_flow_px, aspects = augmented(stream.batch(step))
+        alignment = recipe.align(pixels, aspects)
+        loss = sum(alignment_losses(alignment, true_flow_px.transpose(0, 1).flatten(0, 1)).values())
+        if weight:
+            before, incoming = signed(pixels[:, 1]), signed(pixels[:, 2])
+            held = _held_still(incoming, alignment.flow_px[: len(pixels)])
+            critic_learner.lower(critic.own_loss(before, _held_still(incoming, true_flow_px[:, 0]), held))
+            loss = loss + weight * critic.generator_loss(before, held)
+        recipe.learners["generator"].lower(loss)
+    return validate(recipe.generator, data, frames=10_000)
+
+
+def _held_still(pictures: Tensor, flow_px: Tensor) -> Tensor:
+    spread = upsampler(SQUARE_SIDE, pictures.device)
+    places = torch.from_numpy(LATTICE).float().permute(2, 0, 1) + flow_px / PIXELS_PER_UNIT
+    return functional.grid_sample(
+        pictures, (spread @ places @ spread.T).permute(0, 2, 3, 1), "bilinear", "border", False
+    )
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
