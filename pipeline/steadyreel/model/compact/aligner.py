@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.compact.basis import ALL_MODES, GLOBAL_MODES, Basis
@@ -71,4 +70,4 @@ def _likeliest_shift_px(before: Tensor, incoming: Tensor) -> Tensor:
 
 def _directions(features: Tensor) -> Tensor:
     centred = features - features.mean(dim=(2, 3), keepdim=True)
-    return functional.normalize(centred, dim=1, eps=0.02)
+    return centred * centred.square().sum(dim=1, keepdim=True).clamp_(min=4e-4).rsqrt_()

@@ -31,7 +31,7 @@ class Encoder(nn.Module):
         pyramid, textures = {SQUARE_SIDE: picture}, list[Tensor]()
         for side, filters in zip(CHANNELS, self.filters, strict=True):
             if textures:
-                picture = functional.avg_pool2d(picture, 2)
+                picture = _halved(picture)
             seen = torch.cat([picture, *textures], dim=1) if textures else picture
             # Padding with zeros would draw an edge that never moves.
             padded = functional.pad(seen, [_KERNEL // 2 - 1] * 4, mode="replicate")
@@ -50,7 +50,15 @@ class Encoder(nn.Module):
 
     def _finest_filters(self, differences: Tensor) -> Tensor:
         weight = self.filters.get_parameter("0.weight")
+        if not torch.is_grad_enabled():  # channels last is the quicker layout only with gradients
+            weight = weight.flatten().view(weight.shape)
         return functional.conv2d(differences, weight, stride=2, padding=_KERNEL // 2 - 1).contiguous()
+
+
+def _halved(picture: Tensor) -> Tensor:
+    """As `avg_pool2d`, which takes seven times as long on one channel."""
+    rows = picture[..., ::2, :] + picture[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
 
 
 def _edge_filters(inputs: int, outputs: int) -> nn.Conv2d:

@@ -59,7 +59,9 @@ class Transformer(nn.Module):
         seen = torch.cat([self._describe(evidence, at_cells), belief.hidden], dim=1)
         hidden = functional.relu(self.look(seen.contiguous(memory_format=torch.channels_last)))
         hidden = hidden + self.heed(self._poll(evidence, hidden))
-        overall = self.survey(torch.cat([hidden.mean(dim=(2, 3)), hidden.amax(dim=(2, 3))], dim=1))
+        overall = self.survey(
+            torch.cat([hidden.mean(dim=(2, 3)), functional.max_pool2d(hidden, CELLS).flatten(1)], dim=1)
+        )
         hidden = hidden + functional.leaky_relu(self.look_around(hidden) + overall[:, 1:, None, None], 0.1)
         trust, boldness, tolerance, agreement = self.decide(hidden).unbind(1)
 
@@ -98,7 +100,8 @@ class Transformer(nn.Module):
             gaps = torch.baddbmm(points.square().sum(dim=1, keepdim=True), voters.mT, points, alpha=-2)
             likeness = gaps.add_(voters.square().sum(dim=1)[..., None]).clamp_(min=0).add_(1).reciprocal_()
         places = self.centres.abs().expand(len(hidden), -1, -1, -1)
-        votes = (2 * self.standing(torch.cat([hidden, places], dim=1))).flatten(2)[..., ::_VOTER_STRIDE].softmax(dim=2)
+        standing = torch.cat([each.flatten(2)[..., ::_VOTER_STRIDE] for each in (hidden, places)], dim=1)
+        votes = (2 * self.standing.weight.flatten(1) @ standing).softmax(dim=2)
         support = votes @ likeness
         return 3 * (support / support.amax(dim=2, keepdim=True) - 0.7).view(-1, _POLLS, CELLS, CELLS)
 

@@ -24,7 +24,7 @@ from steadyreel.stages.stabilize.overlap import ahead
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
 _BATCH_FRAMES = 8
-_KEPT_BYTES = 640 << 20
+_KEPT_BYTES = 500_000_000  # what a worker's 1.5 GB has to spare at 1080p
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,10 @@ def analyse(source: Source, settings: StabilizeSettings, equipment: Equipment, p
 def _glances(source: Source, in_colour: bool, threads: int, meter: Meter, kept: deque[Frame]) -> Generator[_Glance]:
     info = source.info
     finder = BarFinder(0 if info.full_range else 16 << (info.bit_depth - 8), info.bit_depth)
+    spare_bytes = _KEPT_BYTES if info.bit_depth == 8 else 0  # x265 needs that memory, and dwarfs a second decode
     for frame in source.frames(threads):
         kept.append(frame)
-        if len(kept) * frame.nbytes > _KEPT_BYTES:
+        if len(kept) * frame.nbytes > spare_bytes:
             kept.popleft()
         small = thumbnail(frame.planes[0], info.bit_depth)
         meter.add(small, frame.time_s)

@@ -30,6 +30,9 @@ class Weights:
 
         from steadyreel.model.weights import load_generator
 
+        # Freeing one large block teaches glibc to keep such blocks. Otherwise it hands the network's temporaries back
+        # to the kernel after every batch, and faulting them in again takes a third of the generator's time.
+        bytes(30 << 20)
         place = self.place or Place.of(SHIPPED_WEIGHTS)
         with TemporaryDirectory() as folder:
             path = place.fetch(Path(folder))

@@ -5,6 +5,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from steadyreel.core.mesh import LATTICE, Floats
 from steadyreel.media.copy import copy_streams
@@ -28,8 +29,14 @@ class StabilizeWorker:
     def __init__(self, settings: StabilizeSettings, weights: Weights | None, resources: Resources) -> None:
         cv2.setNumThreads(resources.threads)
         self._settings, self._equipment = settings, Equipment.set_up(weights, resources.device, resources.threads)
+        self._libraries = ThreadpoolController()
 
     def __call__(self, task: Task) -> Outcome:
+        # The matrices are small: more threads would only spin, and round differently for each number of workers.
+        with self._libraries.limit(limits=1, user_api="blas"):
+            return self._stabilize(task)
+
+    def _stabilize(self, task: Task) -> Outcome:
         assert task.path is not None
         settings, began = self._settings, time.monotonic()
         lock, may_copy = settings.path.lock, settings.render == "auto"
@@ -49,6 +56,8 @@ class StabilizeWorker:
         if reason is not None:
             written = copy_streams(source, task.scratch / "copy", settings.encoding)
             scores = score_columns(analysis.scores, analysis.scores, UNTOUCHED)
+            if written.encoder:
+                reason += "; it was encoded again, unwarped, since its stream cannot be copied"
         verify(source, written, analysis.times_s)
         row |= scores | {"render_s": time.monotonic() - analysed, "dropped_streams": list(written.dropped)}
 
