@@ -22,7 +22,7 @@ from steadyreel.core.path.ticks import ticks_between
 _WINDOW_FRAMES, _LOOK_AHEAD_FRAMES, _CARRIED_FRAMES = 1200, 240, 2
 _GUESS_SPAN_FRAMES = 6
 _TURNS = 3
-_WHOLE_BEND_S, _LOCAL_BEND_S = 0.25, 0.1
+_WHOLE_BEND_S, _LOCAL_BEND_S = 0.3, 0.15
 _MOST_WHOLE_BEND, _MOST_LOCAL_BEND = 0.02, 0.008  # in half diagonals
 
 

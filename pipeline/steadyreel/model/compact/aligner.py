@@ -9,7 +9,7 @@ from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.compact.basis import ALL_MODES, GLOBAL_MODES, Basis
 from steadyreel.model.compact.encoder import Encoder, Pyramid
 from steadyreel.model.compact.evidence import CELLS
-from steadyreel.model.compact.transformer import Belief, Transformer
+from steadyreel.model.compact.transformer import Belief, Finding, Transformer
 
 _CHAIN = (
     (16, 4),
@@ -24,7 +24,7 @@ _SEARCH_SIDE, _SEARCH_REACH = 32, 8
 
 @dataclass(frozen=True)
 class Alignment:
-    beliefs: list[Belief]  # after each transformer
+    beliefs: list[Finding]  # after each transformer
     log_error_px: Tensor  # (n,): how far off the last flow is likely to be
     same_shot: Tensor  # (n,): logits
 
@@ -47,8 +47,8 @@ class Aligner(nn.Module):
         belief = Belief(shift, basis.mesh(shift), shift.new_zeros(len(shift), self.channels, CELLS, CELLS))
         beliefs, summaries = [], []
         for (side, _), transformer in zip(_CHAIN, self.transformers, strict=True):
-            earlier, belief = belief, transformer(comparisons[side], basis, belief)
-            beliefs.append(belief)
+            beliefs.append(transformer(comparisons[side], basis, belief))
+            earlier, belief = belief, beliefs[-1]
             moved_px = (belief.flow - earlier.flow).detach().abs().mean(dim=(1, 2, 3))
             summaries += [belief.hidden.mean(dim=(2, 3)), (moved_px[:, None] + 0.01).log() / 2]
         log_error_px, same_shot = self.review(torch.cat(summaries, dim=1)).unbind(1)

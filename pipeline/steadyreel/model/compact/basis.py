@@ -41,3 +41,9 @@ def _modes(aspect: float) -> np.ndarray:
     bumps = np.exp(-((LATTICE - centres) ** 2).sum(axis=-1) / (2 * 0.3**2))
     local = bumps[:, None, :, :, None] * np.eye(2)[:, None, None]
     return np.concatenate([whole, local.reshape(-1, *LATTICE.shape)]).transpose(0, 3, 1, 2).astype(np.float32)
+
+
+def pinned_by(structure: Tensor, at_cells: Tensor) -> Tensor:
+    """As much of each mode (n, 2, 256, modes) as each cell's structure (n, 3, 16, 16) would notice."""
+    xx, xy, yy = structure.flatten(2)[..., None].unbind(1)
+    return torch.stack([xx * at_cells[:, 0] + xy * at_cells[:, 1], xy * at_cells[:, 0] + yy * at_cells[:, 1]], dim=1)

@@ -14,6 +14,7 @@ from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
 from steadyreel.model.compact.settings import CompactSettings
 from steadyreel.model.compact.steering import Steering, SteeringState
+from steadyreel.model.compact.supple import supple_amounts
 from steadyreel.model.contract import Generator
 
 HISTORY_FRAMES = 7
@@ -47,8 +48,11 @@ class CompactGenerator(Generator):
         known = {side: torch.cat([old, incoming[side]]) for side, old in zip(incoming, earlier, strict=True)}
         before = {side: maps[-count - 1 : -1] for side, maps in known.items()}
         older = {side: maps[:count] for side, maps in known.items()}
-        alignment = self.aligner(before, incoming, older, Basis(at_vertices, at_cells))
-        return [*_motion_of(alignment), *(maps[count:] for maps in known.values())]
+        basis = Basis(at_vertices, at_cells)
+        return [
+            *_motion_of(self.aligner(before, incoming, older, basis), basis),
+            *(maps[count:] for maps in known.values()),
+        ]
 
 
 class CompactFollower:
@@ -81,8 +85,8 @@ class CompactFollower:
         return chosen[0, self._axes].cpu().numpy()
 
 
-def _motion_of(alignment: Alignment) -> tuple[Tensor, Tensor, Tensor]:
-    flow_px = alignment.flow_px
+def _motion_of(alignment: Alignment, basis: Basis) -> tuple[Tensor, Tensor, Tensor]:
+    flow_px = alignment.flow_px + basis.mesh(supple_amounts(alignment.beliefs[-1], basis))
     # A rough measurement of a large movement is still far better than none.
     bearable_px = 1 + 0.5 * flow_px.abs().mean(dim=(1, 2, 3))
     confidence = torch.sigmoid(alignment.same_shot + 2) / (1 + (alignment.log_error_px.exp() / bearable_px) ** 4)

@@ -18,7 +18,6 @@ def alignment_losses(alignment: Alignment, true_flow_px: Tensor) -> dict[str, Te
     true_at_cells = spread @ true_flow_px @ spread.T
     errors_px, agreements = [], []
     for belief in alignment.beliefs:
-        assert belief.cell_flow is not None and belief.agreement is not None
         miss_px = spread @ belief.flow[:count] @ spread.T - true_at_cells
         # An error that a whole region shares shows as shake, so it counts a second time.
         shared_px = functional.avg_pool2d(miss_px, CELLS // 2)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from steadyreel.core.mesh import LATTICE, pixel_centres
-from steadyreel.model.compact.basis import GLOBAL_MODES, Basis
+from steadyreel.model.compact.basis import GLOBAL_MODES, Basis, pinned_by
 from steadyreel.model.compact.comparison import Comparison, upsampler
 from steadyreel.model.compact.encoder import CHANNELS
 from steadyreel.model.compact.evidence import CELLS, CLUES, PIXELS_PER_UNIT, Evidence, Pooling
@@ -23,8 +23,16 @@ class Belief:
     amounts: Tensor  # (n, modes) of the basis
     flow: Tensor  # (n, 2, 9, 9), in pixels of the square
     hidden: Tensor  # (n, channels, 16, 16)
-    cell_flow: Tensor | None = None  # (n, 2, 16, 16): each cell's own opinion
-    agreement: Tensor | None = None  # (n, 16, 16): logits that the opinion is the scenery's, for training
+
+
+@dataclass(frozen=True)
+class Finding(Belief):
+    """A belief, and how a transformer came to it."""
+
+    evidence: Evidence
+    step: Tensor  # (n, modes): what it added to the amounts
+    cell_flow: Tensor  # (n, 2, 16, 16): each cell's own opinion
+    agreement: Tensor  # (n, 16, 16): logits that the opinion is the scenery's
 
 
 class Transformer(nn.Module):
@@ -49,7 +57,7 @@ class Transformer(nn.Module):
         self.register_buffer("centres", torch.stack(torch.meshgrid(centres, centres, indexing="xy")), persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, comparison: Comparison, basis: Basis, belief: Belief) -> Belief:
+    def forward(self, comparison: Comparison, basis: Basis, belief: Belief) -> Finding:
         # Each transformer learns to mend what it is handed, so no gradient runs back through the sampling positions.
         flow = belief.flow.detach()
         evidence = self.pooling(comparison, self.vertices + flow / PIXELS_PER_UNIT)
@@ -75,7 +83,9 @@ class Transformer(nn.Module):
             tolerance_px=torch.exp(tolerance.clamp(-4, 4)) * (48 / self.side),
             damping=torch.exp(overall[:, :1].clamp(-8, 8) - 3),
         )
-        return Belief(amounts, basis.mesh(amounts), hidden, at_cells + evidence.offset, agreement)
+        return Finding(
+            amounts, basis.mesh(amounts), hidden, evidence, amounts - start, at_cells + evidence.offset, agreement
+        )
 
     @torch.no_grad()
     def _describe(self, evidence: Evidence, at_cells: Tensor) -> Tensor:
@@ -117,8 +127,7 @@ class Transformer(nn.Module):
     ) -> Tensor:
         """Amounts of the modes that the believed cells agree on; those that disagree with a first fit count less."""
         design = basis.at_cells[..., : self.modes]
-        xx, xy, yy = evidence.structure.flatten(2)[..., None].unbind(1)
-        pinned = torch.stack([xx * design[:, 0] + xy * design[:, 1], xy * design[:, 0] + yy * design[:, 1]], dim=1)
+        pinned = pinned_by(evidence.structure, design)
         pull = (evidence.pull * stride[:, None]).flatten(2)[..., None]
         stiffness = self.log_stiffness.exp()[torch.arange(self.modes, device=start.device).clamp(max=GLOBAL_MODES)]
         regulariser = torch.diag_embed(stiffness + damping)
