@@ -1,6 +1,6 @@
 """Does the paper's network learn from the paper's losses alone? Trains a narrow one on one CPU thread.
 
-    python -m benchmarks.paper_learning SHARDS RUN --localiser measuring --steps 8000
+    python -m benchmarks.paper_learning SHARDS RUN --localiser measuring --steps 4000
 
 SHARDS must have true transforms, which only the scoring sees. A row is printed as each is measured.
 """
@@ -33,9 +33,9 @@ def main(
     shards: Positional[Path],
     run: Positional[Path],
     localiser: Literal["regressing", "measuring"] = "measuring",
-    steps: int = 8000,
+    steps: int = 4000,
     width: int = 8,
-    rows: int = 6,
+    rows: int = 4,
     videos: int = 16,
     run_length: int = 4,
     own_history: bool = False,

@@ -25,10 +25,10 @@ def video():
 
 @pytest.fixture
 def generator():
-    """Set by hand to undo the offset that it measures from the newest frame of its history."""
+    """Set by hand to undo as much as it may of the offset that it measures."""
     torch.manual_seed(0)
     generator = PaperGenerator(PaperSettings(2, "measuring", transformers=(0,))).requires_grad_(False)
-    generator.localisers["0"].gain.fill_(0.1)
+    generator.localisers["0"].gain.fill_(1.0)
     return generator
 
 
@@ -65,12 +65,13 @@ def test_the_motion_and_the_warps_are_what_the_transforms_imply(generator, video
     before, after = (
         expected_shake(replace(motion, flow=flow), times_s, FRAMING.aspect, each) for each in (None, warps)
     )
-    np.testing.assert_allclose(motion.flow, flow, atol=0.005)
-    assert after.mean() < 0.05 * before.mean()
+    share = generator.localisers["0"].most_gain
+    np.testing.assert_allclose(motion.flow, share * flow, atol=0.005)
+    assert after.mean() == pytest.approx((1 - share) * before.mean() / FRAMING.min_crop, rel=0.1)
 
 
 def test_no_transform_takes_a_warp_past_the_crop_limit(generator, video):
-    generator.localisers["0"].gain.fill_(3.0)
+    generator.localisers["0"].most_gain = 30.0
     follower = generator.follow(FRAMING)
 
     warps = follower.steer(follower.measure(video[0][:8], TIMES_S[:8]), TIMES_S[:8])

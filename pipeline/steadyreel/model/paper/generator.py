@@ -23,7 +23,7 @@ from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.contract import Generator
 from steadyreel.model.layers import doubling, grey, halving, initialise
 from steadyreel.model.paper.follower import PaperFollower
-from steadyreel.model.paper.measuring import MeasuringLocaliser
+from steadyreel.model.paper.measuring import FeatureMeasurer, PictureMeasurer
 from steadyreel.model.paper.settings import TRANSFORMERS, PaperSettings
 from steadyreel.model.paper.transformer import RegressingLocaliser, compose, warp
 
@@ -99,5 +99,5 @@ class PaperGenerator(Generator):
 
 def _localiser(settings: PaperSettings, level: int, channels: int) -> nn.Module:
     if settings.localiser == "measuring":
-        return MeasuringLocaliser(sees_pictures=level == 0)
+        return PictureMeasurer(settings.history_ages_s) if level == 0 else FeatureMeasurer()
     return RegressingLocaliser(channels + (3 if level == 0 else channels), SQUARE_SIDE >> level, settings.width)

@@ -12,29 +12,44 @@ from steadyreel.model.paper.transformer import warp
 
 PICTURE_SIDES = (32, 32, 32, 64, 64, 64)  # one pass at each
 _FEATURE_SIDES = (16, 16)
-_PICTURE_GAIN_SCALE = 10.0  # this gain must near 1, where Adam's rate suits weights of about 0.02
+_GAIN_SCALE = 10.0  # STN0's gain has far to go, and Adam's rate suits weights of about 0.02
+_MOST_LOOP_GAIN = 0.9
 _UNRELATED, _ALIKE = 0.15, 0.45  # correlations after alignment, between which an offset comes to be believed
 
 
-class MeasuringLocaliser(nn.Module):
-    """The transform is the identity plus the offset between the streams times a learned gain, which starts at 0.
+class FeatureMeasurer(nn.Module):
+    """The transform is the identity plus the offset between the streams times a learned gain, which starts at 0."""
 
-    Of pictures it looks only at the newest steady one. Given older ones too, it learns from true history to extrapolate
-    the camera's path, and on its own history that loop oscillates.
-    """
-
-    def __init__(self, sees_pictures: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._sees_pictures = sees_pictures
         self.gain = nn.Parameter(torch.zeros(()))
 
     def forward(self, frame: Tensor, history: Tensor) -> Tensor:
         with torch.autocast(frame.device.type, enabled=False):
-            if self._sees_pictures:
-                offsets = _PICTURE_GAIN_SCALE * affine_offsets(grey(frame), history[:, :1], PICTURE_SIDES)
-            else:
-                offsets = affine_offsets(frame, history, _FEATURE_SIDES)
-            return torch.eye(3, device=frame.device) + self.gain * offsets
+            return torch.eye(3, device=frame.device) + self._correction(frame, history)
+
+    def _correction(self, frame: Tensor, history: Tensor) -> Tensor:
+        return self.gain * affine_offsets(frame, history, _FEATURE_SIDES)
+
+
+class PictureMeasurer(FeatureMeasurer):
+    """STN0's kind. It measures from the newest steady frame, less the pan that the history shows to be meant.
+
+    True history rewards a gain near 1, but generated history would then feed its errors back ever larger. So the gain
+    is bounded to where they fade.
+    """
+
+    def __init__(self, ages_s: tuple[float, ...]) -> None:
+        super().__init__()
+        self._reach = ages_s[0] / (ages_s[-1] - ages_s[0]) if len(ages_s) > 1 else 0.0
+        self.most_gain = _MOST_LOOP_GAIN / (1 + 2 * self._reach)
+
+    def _correction(self, frame: Tensor, history: Tensor) -> Tensor:
+        pictures = torch.cat([grey(frame), history], dim=1)
+        later, earlier = (part.flatten(0, 1)[:, None] for part in (pictures[:, :-1], pictures[:, 1:]))
+        offsets = affine_offsets(later, earlier, PICTURE_SIDES).view(len(frame), -1, 3, 3)
+        unmeant = offsets[:, 0] - self._reach * offsets[:, 1:].sum(dim=1)
+        return self.most_gain * torch.tanh(_GAIN_SCALE * self.gain) * unmeant
 
 
 @torch.no_grad()
@@ -49,7 +64,7 @@ def affine_offsets(moving: Tensor, fixed: Tensor, sides: tuple[int, ...]) -> Ten
         source, target = levels[side]
         warped = warp(torch.cat([source, torch.ones_like(source[:, :1])], dim=1), identity + offsets)
         seen, inside = warped[:, :-1], warped[:, -1:] > 0.99
-        offsets[:, :2] += _correction(seen, target, inside)
+        offsets[:, :2] += _gauss_newton_step(seen, target, inside)
     likeness = functional.cosine_similarity((seen * inside).flatten(1), (target * inside).flatten(1))
     return offsets.clamp(-1, 1) * ((likeness - _UNRELATED) / (_ALIKE - _UNRELATED)).clamp(0, 1)[:, None, None]
 
@@ -75,8 +90,8 @@ def _likeliest_shift(source: Tensor, target: Tensor) -> Tensor:
     return (torch.stack([best % (2 * reach + 1), best // (2 * reach + 1)], dim=1) - reach) * (2 / side)
 
 
-def _correction(seen: Tensor, target: Tensor, inside: Tensor) -> Tensor:
-    """One damped Gauss-Newton step, (n, 2, 3)."""
+def _gauss_newton_step(seen: Tensor, target: Tensor, inside: Tensor) -> Tensor:
+    """The damped change (n, 2, 3) to the transform that brings what is seen nearer to the target."""
     side, miss = seen.shape[-1], target - seen
     centres = (torch.arange(side, device=seen.device) + 0.5) * (2 / side) - 1
     points = torch.stack([*torch.meshgrid(centres, centres, indexing="xy"), centres.new_ones(side, side)])
