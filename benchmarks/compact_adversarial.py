@@ -4,15 +4,10 @@ from pathlib import Path
 
 import torch
 import tyro
-from torch import Tensor
-from torch.nn import functional
 
 from benchmarks.contenders import print_table
-from steadyreel.core.mesh import LATTICE
-from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.adversary import Discriminator
-from steadyreel.model.compact.comparison import upsampler
-from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
+from steadyreel.model.compact.comparison import held_still
 from steadyreel.model.compact.losses import alignment_losses
 from steadyreel.model.compact.recipe import CompactRecipe, augmented
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS, CompactTraining
@@ -49,19 +44,11 @@ def _trained(data: Shards, steps: int, weight: float) -> dict[str, float]:
         loss = sum(alignment_losses(alignment, true_flow_px.transpose(0, 1).flatten(0, 1)).values())
         if weight:
             before, incoming = signed(pixels[:, 1]), signed(pixels[:, 2])
-            held = _held_still(incoming, alignment.flow_px[: len(pixels)])
-            critic_learner.lower(critic.own_loss(before, _held_still(incoming, true_flow_px[:, 0]), held))
+            held = held_still(incoming, alignment.flow_px[: len(pixels)])
+            critic_learner.lower(critic.own_loss(before, held_still(incoming, true_flow_px[:, 0]), held))
             loss = loss + weight * critic.generator_loss(before, held)
         recipe.learners["generator"].lower(loss)
     return validate(recipe.generator, data, frames=10_000)
-
-
-def _held_still(pictures: Tensor, flow_px: Tensor) -> Tensor:
-    spread = upsampler(SQUARE_SIDE, pictures.device)
-    places = torch.from_numpy(LATTICE).float().permute(2, 0, 1) + flow_px / PIXELS_PER_UNIT
-    return functional.grid_sample(
-        pictures, (spread @ places @ spread.T).permute(0, 2, 3, 1), "bilinear", "border", False
-    )
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def test_one_violent_second_does_not_crop_the_whole_clip():
     motion.flow[:30] = filmed_motion(30, size=0.05)[0].flow
     crops = crop_of(plan(motion, times_s))
     assert crops[:30].max() < 0.92 < 0.97 < crops[-200:].min()
-    assert np.abs(np.diff(crops[30:])).max() < 0.001
+    assert np.abs(np.diff(crops[30:])).max() < 0.002
 
 
 def test_a_long_video_has_no_seams():

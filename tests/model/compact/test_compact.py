@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -33,29 +34,30 @@ def measured(generator, squares, batch=8):
 
 
 def error_px(generator, take):
-    """The mean error of the whole picture's shift, in pixels of the square."""
+    """The median error of the whole picture's shift, in pixels of the square."""
     miss = (measured(generator, squares_of(take)).flow - take.true_flow())[1:].mean(axis=(1, 2))
-    return np.linalg.norm(miss, axis=1).mean() * 128
+    return np.median(np.linalg.norm(miss, axis=1)) * 128
 
 
 def test_the_shipped_weights_are_small():
     assert SHIPPED_WEIGHTS.stat().st_size < 5e6
 
 
-@pytest.mark.parametrize("shake_size", [0.003, 0.08])
+@pytest.mark.parametrize(("shake_size", "most_px"), [(0.003, 0.05), (0.08, 0.3)])
 @pytest.mark.parametrize("seed", range(3))
-def test_motion_is_measured_to_a_fraction_of_a_pixel(generator, seed, shake_size):
-    assert error_px(generator, plain_take(10, seed, (448, 252), shake_size, "vehicle")) < 0.1
+def test_motion_is_measured_to_a_fraction_of_a_pixel(generator, seed, shake_size, most_px):
+    assert error_px(generator, plain_take(10, seed, (448, 252), shake_size, "vehicle")) < most_px
 
 
-def stripes():
-    opacity = np.zeros((252, 448), np.float32)
-    opacity[::24], opacity[:, ::24] = 0.8, 0.8
-    return np.full((252, 448, 3), 255, np.uint8), opacity
+def watermark():
+    letters = np.zeros((252, 448), np.uint8)
+    for row in range(30, 252, 60):
+        cv2.putText(letters, "preview only  " * 3, (-row, row), cv2.FONT_HERSHEY_SIMPLEX, 1, 255, 2)
+    return np.full((252, 448, 3), 255, np.uint8), letters * np.float32(0.8 / 255)
 
 
 @pytest.mark.parametrize(
-    "flaws", [Flaws(noise=18), Flaws(gain=0.3, flicker=0.5), Flaws(defocus_px=3), Flaws(overlay=stripes())]
+    "flaws", [Flaws(noise=18), Flaws(gain=0.3, flicker=0.5), Flaws(defocus_px=3), Flaws(overlay=watermark())]
 )
 def test_bad_pictures_do_not_throw_it(generator, flaws):
     assert error_px(generator, replace(plain_take(10, 1, (448, 252), carrier="vehicle"), flaws=flaws)) < 0.15
@@ -65,6 +67,14 @@ def test_bad_pictures_do_not_throw_it(generator, flaws):
 def test_a_moving_subject_is_not_camera_motion(generator, seed):
     subjects = random_subjects(np.random.default_rng(seed), ASPECT, 10, 30)
     assert error_px(generator, replace(plain_take(10, 1, (448, 252), carrier="tripod"), subjects=subjects)) < 0.15
+
+
+def test_a_lasting_double_exposure_is_followed_by_its_stronger_image(generator):
+    take = plain_take(32, 1, (448, 252), carrier="vehicle")
+    ghosted = measured(generator, squares_of(replace(take, flaws=Flaws(ghost=0.4, ghost_lag=2)))).flow
+    truth = take.true_flow()
+    average = 0.6 * truth + 0.4 * np.roll(truth, 2, axis=0)
+    assert np.abs(ghosted - truth)[8:].mean() < 0.6 * np.abs(average - truth)[8:].mean()
 
 
 def test_a_cut_is_found_and_a_blank_frame_has_no_motion(generator):

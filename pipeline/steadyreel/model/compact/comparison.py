@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from steadyreel.core.mesh import bilinear_weights, pixel_centres
+from steadyreel.core.mesh import LATTICE, bilinear_weights, pixel_centres
+from steadyreel.core.thumbnail import SQUARE_SIDE
+
+PIXELS_PER_UNIT = SQUARE_SIDE / 2
 
 
 class Comparison:
@@ -37,12 +40,17 @@ class Comparison:
             recent, lasting = history[1] - history[0], history[2] - history[0]
             self.change = recent.square_().addcmul_(lasting, lasting).sum(dim=1)  # low on what is fixed to the screen
 
-    def miss(self, sample_at: Tensor) -> Tensor:
-        """How the incoming frame, read at a mesh (n, 2, 9, 9) of unit coordinates, differs from the one before."""
-        spread = upsampler(self.source_side, sample_at.device)
-        grid = (spread @ (sample_at @ spread.T)).permute(0, 2, 3, 1)
-        aligned = functional.grid_sample(self._incoming, grid, padding_mode="border", align_corners=False)
-        return self._filters(aligned.sub_(self._before))
+    def miss(self, flow_px: Tensor) -> Tensor:
+        """How the incoming frame, with a flow (n, 2, 9, 9) taken out, differs from the one before."""
+        return self._filters(held_still(self._incoming, flow_px).sub_(self._before))
+
+
+def held_still(maps: Tensor, flow_px: Tensor) -> Tensor:
+    """Square maps (n, channels, side, side) with a flow (n, 2, 9, 9) into them taken out."""
+    spread = upsampler(maps.shape[-1], flow_px.device)
+    mesh = _vertices(flow_px.device) + flow_px / PIXELS_PER_UNIT
+    grid = (spread @ (mesh @ spread.T)).permute(0, 2, 3, 1)
+    return functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)
 
 
 def typical_log(energy: Tensor) -> Tensor:
@@ -55,3 +63,9 @@ def upsampler(side: int, device: torch.device) -> Tensor:
     """The matrix (side, 9) that spreads one side of a mesh over a map."""
     with torch.inference_mode(False):
         return torch.from_numpy(bilinear_weights(pixel_centres(side))).to(device)
+
+
+@lru_cache
+def _vertices(device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.from_numpy(LATTICE).float().permute(2, 0, 1).to(device)

@@ -14,7 +14,6 @@ from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.compact.comparison import Comparison, typical_log
 
 CELLS = 16
-PIXELS_PER_UNIT = SQUARE_SIDE / 2
 TINY = 1e-6
 
 
@@ -26,6 +25,11 @@ class Evidence:
     pull: Tensor  # x, y: the structure times the offset that is left
     offset: Tensor  # x, y: the offset that is left, where the structure pins it down
     clues: Tensor  # CLUES logarithms that hint at whether to believe the cell
+
+    @property
+    def mismatch(self) -> Tensor:
+        """How unlike the aligned frames are in the typical cell (n,), as a logarithm: below 0 for clean footage."""
+        return self.clues[:, 4].flatten(1).median(dim=1).values
 
 
 CLUES = 6
@@ -42,8 +46,8 @@ class Pooling(nn.Module):
         self.log_scales = nn.Parameter(torch.tensor([-3.0, -2.0, 0.0, -8.0, -4.0]))
         self.choose = nn.Sequential(nn.Linear(2 * channels, 16), nn.Tanh(), nn.Linear(16, channels))
 
-    def forward(self, seen: Comparison, sample_at: Tensor) -> Evidence:
-        miss = seen.miss(sample_at)
+    def forward(self, seen: Comparison, flow_px: Tensor) -> Evidence:
+        miss = seen.miss(flow_px)
         with torch.no_grad():
             errors = miss.square()
             levels = torch.cat(

@@ -9,9 +9,11 @@ from steadyreel.core.mesh import Floats, Pixels
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.online import OnlinePath
 from steadyreel.core.thumbnail import SQUARE_SIDE
-from steadyreel.model.compact.aligner import Aligner, Alignment
+from steadyreel.model.compact.aligner import Aligner
 from steadyreel.model.compact.basis import Basis
-from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
+from steadyreel.model.compact.comparison import PIXELS_PER_UNIT
+from steadyreel.model.compact.encoder import Pyramid
+from steadyreel.model.compact.ghosts import without_ghosts
 from steadyreel.model.compact.settings import CompactSettings
 from steadyreel.model.compact.steering import Steering, SteeringState
 from steadyreel.model.compact.supple import supple_amounts
@@ -37,22 +39,31 @@ class CompactGenerator(Generator):
     def forward(self, squares: Tensor, at_vertices: Tensor, at_cells: Tensor, *history: Tensor) -> list[Tensor]:
         """Flow, confidence and cuts of the next frames (n, 1, 256, 256), and then the history after them.
 
-        The history is each level of the last frames' pyramids, and is empty at a video's start.
+        The history is the last frames' sightings of ghosts, then each level of their pyramids. It starts out empty.
         """
-        count, incoming = len(squares), self.aligner.encoder(squares)
-        # Pictures are compared only with the one before, and features with an older frame too.
-        depths = [1 if side == SQUARE_SIDE else HISTORY_FRAMES for side in incoming]
-        earlier = history or [
-            maps[:1].expand(depth, -1, -1, -1) for maps, depth in zip(incoming.values(), depths, strict=True)
-        ]
+        count, incoming, basis = len(squares), self.aligner.encoder(squares), Basis(at_vertices, at_cells)
+        sightings, *earlier = history or _history_before(incoming)
         known = {side: torch.cat([old, incoming[side]]) for side, old in zip(incoming, earlier, strict=True)}
         before = {side: maps[-count - 1 : -1] for side, maps in known.items()}
-        older = {side: maps[:count] for side, maps in known.items()}
-        basis = Basis(at_vertices, at_cells)
-        return [
-            *_motion_of(self.aligner(before, incoming, older, basis), basis),
-            *(maps[count:] for maps in known.values()),
-        ]
+        alignment = self.aligner(before, incoming, {side: maps[:count] for side, maps in known.items()}, basis)
+        last = alignment.beliefs[-1]
+        flow_px = last.flow + basis.mesh(supple_amounts(last, basis))
+        flow_px, sightings = without_ghosts(
+            flow_px, before[SQUARE_SIDE], incoming[SQUARE_SIDE], last.evidence.mismatch, sightings
+        )
+        # A rough measurement of a large movement is still far better than none.
+        bearable_px = 1 + 0.5 * flow_px.abs().mean(dim=(1, 2, 3))
+        confidence = torch.sigmoid(alignment.same_shot + 2) / (1 + (alignment.log_error_px.exp() / bearable_px) ** 4)
+        flow, cut = (flow_px / PIXELS_PER_UNIT).permute(0, 2, 3, 1).contiguous(), alignment.same_shot < _CUT_LOGIT
+        return [flow, confidence, cut, sightings, *(maps[count:] for maps in known.values())]
+
+
+def _history_before(first: Pyramid) -> list[Tensor]:
+    """The first frame stands for all before it. Pictures are compared only with the last, and features further back."""
+    repeated = [
+        maps[:1].expand(1 if side == SQUARE_SIDE else HISTORY_FRAMES, -1, -1, -1) for side, maps in first.items()
+    ]
+    return [first[SQUARE_SIDE].new_zeros(HISTORY_FRAMES), *repeated]
 
 
 class CompactFollower:
@@ -83,12 +94,3 @@ class CompactFollower:
         *seen, each_ticks = torch.from_numpy(rows).to(self._device)
         chosen, self._steering_state = self._generator.steering(*seen, each_ticks[:, :1], self._steering_state)
         return chosen[0, self._axes].cpu().numpy()
-
-
-def _motion_of(alignment: Alignment, basis: Basis) -> tuple[Tensor, Tensor, Tensor]:
-    flow_px = alignment.flow_px + basis.mesh(supple_amounts(alignment.beliefs[-1], basis))
-    # A rough measurement of a large movement is still far better than none.
-    bearable_px = 1 + 0.5 * flow_px.abs().mean(dim=(1, 2, 3))
-    confidence = torch.sigmoid(alignment.same_shot + 2) / (1 + (alignment.log_error_px.exp() / bearable_px) ** 4)
-    flow = flow_px.permute(0, 2, 3, 1) / PIXELS_PER_UNIT
-    return flow.contiguous(), confidence, alignment.same_shot < _CUT_LOGIT

@@ -10,7 +10,7 @@ from torch import Tensor
 from steadyreel.model.batch import Batch, Needs, Pick
 from steadyreel.model.compact.aligner import Alignment
 from steadyreel.model.compact.basis import Basis
-from steadyreel.model.compact.evidence import PIXELS_PER_UNIT
+from steadyreel.model.compact.comparison import PIXELS_PER_UNIT
 from steadyreel.model.compact.flights import steering_loss
 from steadyreel.model.compact.generator import HISTORY_FRAMES, CompactGenerator
 from steadyreel.model.compact.losses import alignment_losses

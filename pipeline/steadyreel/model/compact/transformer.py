@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from steadyreel.core.mesh import LATTICE, pixel_centres
+from steadyreel.core.mesh import pixel_centres
 from steadyreel.model.compact.basis import GLOBAL_MODES, Basis, pinned_by
-from steadyreel.model.compact.comparison import Comparison, upsampler
+from steadyreel.model.compact.comparison import PIXELS_PER_UNIT, Comparison, upsampler
 from steadyreel.model.compact.encoder import CHANNELS
-from steadyreel.model.compact.evidence import CELLS, CLUES, PIXELS_PER_UNIT, Evidence, Pooling
+from steadyreel.model.compact.evidence import CELLS, CLUES, Evidence, Pooling
 
 _DESCRIPTION = CLUES + 8
 _POLLS, _VOTER_STRIDE = 3, 3
@@ -36,7 +36,6 @@ class Finding(Belief):
 
 
 class Transformer(nn.Module):
-    vertices: Tensor
     centres: Tensor
 
     def __init__(self, side: int, modes: int, channels: int) -> None:
@@ -53,14 +52,13 @@ class Transformer(nn.Module):
         self.log_stiffness = nn.Parameter(stiffness)  # one for each global mode, and one for all bumps
         nn.init.zeros_(self.decide.weight)
         centres = torch.from_numpy(pixel_centres(CELLS)).float()
-        self.register_buffer("vertices", torch.from_numpy(LATTICE).float().permute(2, 0, 1), persistent=False)
         self.register_buffer("centres", torch.stack(torch.meshgrid(centres, centres, indexing="xy")), persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, comparison: Comparison, basis: Basis, belief: Belief) -> Finding:
         # Each transformer learns to mend what it is handed, so no gradient runs back through the sampling positions.
         flow = belief.flow.detach()
-        evidence = self.pooling(comparison, self.vertices + flow / PIXELS_PER_UNIT)
+        evidence = self.pooling(comparison, flow)
         spread = upsampler(CELLS, flow.device)
         at_cells = spread @ flow @ spread.T
 
