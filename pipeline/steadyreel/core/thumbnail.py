@@ -23,10 +23,16 @@ def square(picture: Pixels) -> Pixels:
 
 
 def _resized(picture: np.ndarray, width: int, height: int) -> np.ndarray:
-    # Linear interpolation is many times quicker than INTER_AREA, and aliases little while it at most halves a side.
-    while True:
-        rows, columns = picture.shape[:2]
-        step = max(width, (columns + 1) // 2), max(height, (rows + 1) // 2)
-        picture = cv2.resize(picture, step, interpolation=cv2.INTER_LINEAR)
-        if step == (width, height):
-            return picture
+    """Shrinks by exact halvings, which average evenly and are many times quicker than INTER_AREA at other ratios."""
+    wanted = width, height
+    while (size := picture.shape[1::-1]) != wanted:
+        columns, rows = map(_next_length, size, wanted)
+        picture = cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_LINEAR)
+    return picture
+
+
+def _next_length(length: int, wanted: int) -> int:
+    if length >= 1.9 * wanted:
+        return (length + 1) // 2
+    # At an odd ratio interpolation skips samples, which aliases and keeps noise: go up to where a halving fits.
+    return 2 * wanted if length > 1.02 * wanted else wanted
