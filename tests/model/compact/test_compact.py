@@ -65,7 +65,7 @@ def test_bad_pictures_do_not_throw_it(generator, flaws):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_moving_subject_is_not_camera_motion(generator, seed):
-    subjects = random_subjects(np.random.default_rng(seed), ASPECT, 10, 30)
+    subjects = random_subjects(np.random.default_rng(seed), ASPECT, 10, fps=6)  # a crawl would pass for parallax
     assert error_px(generator, replace(plain_take(10, 1, (448, 252), carrier="tripod"), subjects=subjects)) < 0.15
 
 

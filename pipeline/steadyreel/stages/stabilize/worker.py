@@ -60,6 +60,7 @@ class StabilizeWorker:
                 reason += "; it was encoded again, unwarped, since its stream cannot be copied"
         verify(source, written, analysis.times_s)
         row |= scores | {"render_s": time.monotonic() - analysed, "dropped_streams": list(written.dropped)}
+        row["device"] = generator.device.type if (generator := self._equipment.generator) else "cpu"
 
         files = {f"videos/{task.name}{written.path.suffix}": written.path}
         if settings.save_motion:
