@@ -31,12 +31,11 @@ def main(
             jobs += [(scene, output_of(scene, work / name / str(number))) for scene in videos_in(scenes)]
         with ThreadPoolExecutor(cpu_count()) as threads:
             scores = threads.map(lambda pair: scored_by(scorer, *pair), jobs)
-            results[name] = [(scene.stem, score) for (scene, _), score in zip(jobs, scores, strict=True)]
+            # A scene with no shake has no share, and an exact copy's framing is a degenerate case for a scorer.
+            results[name] = [(job[0].stem, score) for job, score in zip(jobs, scores, strict=True) if score["before"]]
 
     def cell(name: str, scene: str) -> str:
-        shares = [
-            score["after"] / score["before"] for each, score in results[name] if each == scene and score["before"]
-        ]
+        shares = [score["after"] / score["before"] for each, score in results[name] if each == scene]
         return f"{fmean(shares):.3f} ({max(shares):.3f})" if shares else ""
 
     scenes_named = [scene.stem for scene in videos_in(sets[0])]

@@ -49,7 +49,7 @@ class Encoder(nn.Module):
         }
 
     def _finest_filters(self, differences: Tensor) -> Tensor:
-        weight = self.filters.get_parameter("0.weight")
+        weight: Tensor = self.filters.get_parameter("0.weight")
         if not torch.is_grad_enabled():  # channels last is the quicker layout only with gradients
             weight = weight.flatten().view(weight.shape)
         return functional.conv2d(differences, weight, stride=2, padding=_KERNEL // 2 - 1).contiguous()
