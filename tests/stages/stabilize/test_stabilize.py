@@ -81,6 +81,13 @@ def test_one_bad_second_in_a_calm_clip_is_mended(tmp_path):
     assert row["shake_before"] < 0.3 and row["status"] == "stabilized"
 
 
+def test_a_screen_that_scrolls_is_not_shaky(tmp_path):
+    (page,) = scene(1, (320, 400))
+    tops = np.cumsum([0] * 10 + [9, 20, 3, 14] + [0] * 10 + [15, 4, 22, 6] + [0] * 10)
+    row, _ = stabilized(make_clip(tmp_path / "a.mp4", [page[top : top + 180].copy() for top in tops]))
+    assert row["shake_before"] > 1 and row["status"] == "unchanged" and "scrolls" in row["reason"]
+
+
 def test_with_no_room_to_crop_a_clip_is_copied(tmp_path):
     row, _ = stabilized(shaky_clip(tmp_path / "a.mp4"), min_crop=1)
     assert row["status"] == "unchanged" and "--min-crop" in row["reason"]

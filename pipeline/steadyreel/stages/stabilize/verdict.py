@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from steadyreel.core.path.leftover import expected_shake
+from steadyreel.core.motion import Motion
+from steadyreel.core.path.leftover import HALF_DIAGONAL_PX, expected_shake
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.stabilize.analysis import Analysis
 
 _STEADY_SHAKE = 0.3  # hard to see, and not worth a crop and a second generation of compression
 _STEADY_WORST_SECOND = 1.0  # a long calm must not hide one bad moment
 _WORTHWHILE_SHARE = 0.9
+_STILL_PX, _MOVING_PX = 0.1, 2.0
 
 
 def reason_not_to_render(analysis: Analysis, lock: bool) -> str | None:
@@ -19,6 +21,8 @@ def reason_not_to_render(analysis: Analysis, lock: bool) -> str | None:
         return "steady already: no motion can be seen in it" if len(measured) else "too short to shake"
     if lock:  # the user wants even smooth motion gone
         return None
+    if _only_scrolls(motion):
+        return "steady already: it only scrolls or slides between holds, as a screen recording does"
     if scores.is_sure and scores.shake is not None:
         shake, worst = scores.shake, max((each for each in scores.timeline or [] if each is not None), default=0)
     else:
@@ -37,3 +41,14 @@ def reason_to_discard(before: Steadiness, after: Steadiness, lock: bool) -> str 
     if after.shake >= max(before.shake, _STEADY_SHAKE * lock):
         return f"no steadier after correction: its shake went from {before.shake:.2f} to {after.shake:.2f}"
     return None
+
+
+def _only_scrolls(motion: Motion) -> bool:
+    """Often dead still, and otherwise moving along one axis with seldom a turn back. No hand does that."""
+    steps_px = np.median(motion.flow[1:, 2::2, 2::2], axis=(1, 2)) * HALF_DIAGONAL_PX
+    across, along = np.sort(np.abs(steps_px), axis=1).T
+    moving = along > _MOVING_PX
+    if not moving.any() or np.mean(along < _STILL_PX) < 1 / 3:
+        return False
+    turns_back = (steps_px[moving][1:] * steps_px[moving][:-1]).sum(axis=1) < 0
+    return bool(np.mean(across[moving] < 0.1 * along[moving]) > 0.7 and turns_back.sum() < 0.2 * moving.sum())
