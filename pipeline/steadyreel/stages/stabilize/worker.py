@@ -29,11 +29,11 @@ class StabilizeWorker:
     def __init__(self, settings: StabilizeSettings, weights: Weights | None, resources: Resources) -> None:
         cv2.setNumThreads(resources.threads)
         self._settings, self._equipment = settings, Equipment.set_up(weights, resources.device, resources.threads)
-        self._libraries = ThreadpoolController()
+        self._blas = ThreadpoolController().select(user_api="blas")
 
     def __call__(self, task: Task) -> Outcome:
         # The matrices are small: more threads would only spin, and round differently for each number of workers.
-        with self._libraries.limit(limits=1, user_api="blas"):
+        with self._blas.limit(limits=1):
             return self._stabilize(task)
 
     def _stabilize(self, task: Task) -> Outcome:
