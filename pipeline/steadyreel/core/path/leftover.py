@@ -7,6 +7,7 @@ from steadyreel.core.motion import Motion
 from steadyreel.core.path.ticks import ticks_between
 
 HALF_DIAGONAL_PX = 500
+POSE_LEVERS = np.array([1, 1, 0.6, 0.6])  # how far each part of a pose moves a typical point
 _CHUNK_FRAMES = 1024
 
 

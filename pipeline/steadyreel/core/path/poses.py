@@ -15,10 +15,10 @@ from scipy import sparse
 
 from steadyreel.core.crop import Framing, crop_of
 from steadyreel.core.mesh import LATTICE, Floats, motion_modes
+from steadyreel.core.path.leftover import HALF_DIAGONAL_PX, POSE_LEVERS
 from steadyreel.core.path.ticks import TICKS_PER_S, differences, velocity_changes
 
-_SCALE = 500  # half diagonals to the pixels in which shake is measured, which also suits the solver's tolerances
-_LEVERS = np.array([1, 1, 0.6, 0.6])  # how far each mode moves a typical point
+_SCALE = HALF_DIAGONAL_PX  # the pixels in which shake is measured also suit the solver's tolerances
 _EASING = 0.3  # for acceleration squared, beside 1 for its size
 _HOLDING, _LOCKING = 0.002, 1.0  # for velocity
 _VIEW_WORTH = 0.0003  # for each pixel of half diagonal that is cropped away
@@ -45,7 +45,7 @@ def steadiest_poses(
     carried = sparse.bsr_array(
         (steps.carry, np.arange(frames - 1), np.arange(frames)), shape=(4 * frames - 4, 4 * frames)
     )
-    levers = sparse.diags_array(np.tile(_LEVERS, frames - 1))
+    levers = sparse.diags_array(np.tile(POSE_LEVERS, frames - 1))
     step = _Affine(levers @ (carried - sparse.eye_array(*carried.shape, k=4)), levers @ steps.drift.ravel() * _SCALE)
     step = step.given(given.ravel() * _SCALE)
     change = step.through(sparse.kron(velocity_changes(steps.ticks), np.eye(4)))

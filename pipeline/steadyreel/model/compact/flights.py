@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from steadyreel.core.crop import Framing
-from steadyreel.core.path.leftover import HALF_DIAGONAL_PX
+from steadyreel.core.path.leftover import HALF_DIAGONAL_PX, POSE_LEVERS
 from steadyreel.core.path.online import room_of
 from steadyreel.core.synthetic.camera import intended_path, random_carrier, shake
 from steadyreel.core.synthetic.chance import log_uniform
@@ -15,7 +15,6 @@ from steadyreel.model.compact.steering import Steering
 _FLIGHTS, _FRAMES = 32, 100
 _RATES = (12, 24, 25, 30, 30, 30, 50, 60)
 _ROOM = room_of(Framing(16 / 9))
-_LEVERS = (1, 1, 0.6, 0.6)  # how far each axis moves a typical point
 _PURSUIT_LIMIT_PX = 4.9  # the acceleration at which 2D-VE's viewer loses the picture
 
 
@@ -23,7 +22,7 @@ def steering_loss(steering: Steering, rng: np.random.Generator, device: torch.de
     """Charges for acceleration, for outrunning the eye and for pressing on the frame's edge."""
     steps, ticks, to_px, room = (
         torch.tensor(each, dtype=torch.float32, device=device)
-        for each in (*_flights(rng), _ROOM * _LEVERS * HALF_DIAGONAL_PX, _ROOM)
+        for each in (*_flights(rng), _ROOM * POSE_LEVERS * HALF_DIAGONAL_PX, _ROOM)
     )
     offset = velocity = torch.zeros_like(steps[0])
     state, velocities, overshoots = None, [], []
