@@ -11,6 +11,7 @@ from steadyreel.model.compact.comparison import Comparison
 
 CHANNELS = {128: 4, 64: 4, 32: 8, 16: 8}  # by the side of the map
 _KERNEL = 6
+_LANES = 16
 
 Pyramid = dict[int, Tensor]
 
@@ -35,7 +36,7 @@ class Encoder(nn.Module):
             seen = torch.cat([picture, *textures], dim=1) if textures else picture
             # Padding with zeros would draw an edge that never moves.
             padded = functional.pad(seen, [_KERNEL // 2 - 1] * 4, mode="replicate")
-            pyramid[side] = filters(padded.contiguous(memory_format=torch.channels_last)).contiguous()
+            pyramid[side] = _filtered(padded, filters.get_parameter("weight"))
             textures = [pyramid[side].abs()]
         return pyramid
 
@@ -49,10 +50,15 @@ class Encoder(nn.Module):
         }
 
     def _finest_filters(self, differences: Tensor) -> Tensor:
-        weight: Tensor = self.filters.get_parameter("0.weight")
-        if not torch.is_grad_enabled():  # channels last is the quicker layout only with gradients
-            weight = weight.flatten().view(weight.shape)
-        return functional.conv2d(differences, weight, stride=2, padding=_KERNEL // 2 - 1).contiguous()
+        return _filtered(differences, self.filters.get_parameter("0.weight"), padding=_KERNEL // 2 - 1)
+
+
+def _filtered(maps: Tensor, kernels: Tensor, padding: int = 0) -> Tensor:
+    """A convolution with a stride of 2. CPUs compute 16 channels however few are wanted, so the rest take more rows."""
+    rows = _LANES // len(kernels)
+    shifted = [functional.pad(kernels, (0, 0, 2 * row, 2 * (rows - 1 - row))) for row in range(rows)]
+    found = functional.conv2d(maps, torch.stack(shifted, dim=1).flatten(0, 1), stride=(2 * rows, 2), padding=padding)
+    return found.unflatten(1, (-1, rows)).transpose(2, 3).flatten(2, 3)
 
 
 def _halved(picture: Tensor) -> Tensor:
@@ -76,4 +82,4 @@ def _edge_filters(inputs: int, outputs: int) -> nn.Conv2d:
     with torch.no_grad():
         filters.weight.normal_(0, 0.01)
         filters.weight[:, 0] += edges
-    return filters.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return filters

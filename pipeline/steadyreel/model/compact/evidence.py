@@ -19,12 +19,10 @@ TINY = 1e-6
 
 @dataclass(frozen=True)
 class Evidence:
-    """All are (n, k, 16, 16)."""
-
-    structure: Tensor  # xx, xy, yy, scaled to a trace of at most 1: along which directions the cell pins motion down
-    pull: Tensor  # x, y: the structure times the offset that is left
-    offset: Tensor  # x, y: the offset that is left, where the structure pins it down
-    clues: Tensor  # CLUES logarithms that hint at whether to believe the cell
+    structure: Tensor  # (n, 2, 2, 256), with a trace of at most 1: along which directions a cell pins motion down
+    pull: Tensor  # (n, 2, 256): the structure times the offset that is left
+    offset: Tensor  # (n, 2, 16, 16): the offset that is left, where the structure pins it down
+    clues: Tensor  # (n, CLUES, 16, 16): logarithms that hint at whether to believe a cell
 
     @property
     def mismatch(self) -> Tensor:
@@ -69,10 +67,9 @@ class Pooling(nn.Module):
             weighed_error = _cells(weight * error)
             sharpness, raw_error, raw_change = _cells(seen.sharpness), _cells(error), _cells(seen.change)
         trace = sums[:, 0] + sums[:, 2] + 1e-3
-        structure = sums[:, :3] / trace[:, None]
+        xx, xy, yy = (sums[:, :3] / trace[:, None]).unbind(1)
         pull = sums[:, 3:] * (-2 * SQUARE_SIDE / seen.source_side / trace[:, None])
         with torch.no_grad():
-            xx, xy, yy = structure.unbind(1)
             corner = xx * yy - xy * xy
             offset = torch.stack(
                 [(yy + 0.02) * pull[:, 0] - xy * pull[:, 1], (xx + 0.02) * pull[:, 1] - xy * pull[:, 0]], 1
@@ -81,7 +78,7 @@ class Pooling(nn.Module):
             texture = sharpness + TINY
             ratios = (trace, corner.abs(), weighed_error / trace, sharpness, raw_error / texture, raw_change / texture)
             clues = (torch.stack(ratios, dim=1) + 1e-4).log() / 3 + 1
-        return Evidence(structure, pull, offset, clues)
+        return Evidence(torch.stack([xx, xy, xy, yy], dim=1).view(len(xx), 2, 2, -1), pull.flatten(2), offset, clues)
 
 
 def _cells(maps: Tensor) -> Tensor:

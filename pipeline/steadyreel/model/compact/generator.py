@@ -36,12 +36,12 @@ class CompactGenerator(Generator):
     def follow(self, framing: Framing) -> "CompactFollower":
         return CompactFollower(self, framing)
 
-    def forward(self, squares: Tensor, at_vertices: Tensor, at_cells: Tensor, *history: Tensor) -> list[Tensor]:
+    def forward(self, squares: Tensor, mixes: Tensor, *history: Tensor) -> list[Tensor]:
         """Flow, confidence and cuts of the next frames (n, 1, 256, 256), and then the history after them.
 
         The history is the last frames' sightings of ghosts, then each level of their pyramids. It starts out empty.
         """
-        count, incoming, basis = len(squares), self.aligner.encoder(squares), Basis(at_vertices, at_cells)
+        count, incoming, basis = len(squares), self.aligner.encoder(squares), Basis(mixes)
         sightings, *earlier = history or _history_before(incoming)
         known = {side: torch.cat([old, incoming[side]]) for side, old in zip(incoming, earlier, strict=True)}
         before = {side: maps[-count - 1 : -1] for side, maps in known.items()}

@@ -7,7 +7,7 @@ picture more. A supple fit is believed as far as it explains more of what the ce
 import torch
 from torch import Tensor
 
-from steadyreel.model.compact.basis import ALL_MODES, GLOBAL_MODES, Basis, pinned_by
+from steadyreel.model.compact.basis import ALL_MODES, GLOBAL_MODES, Basis
 from steadyreel.model.compact.transformer import Finding
 
 _WHOLE_STIFFNESS, _BUMP_STIFFNESS = 0.05, 0.3
@@ -17,19 +17,15 @@ _OUTLIER_MEDIANS = 20.0
 
 def supple_amounts(finding: Finding, basis: Basis) -> Tensor:
     """What to add (n, modes) to the last transformer's amounts."""
-    design, evidence, step = basis.at_cells, finding.evidence, finding.step
-    pinned = pinned_by(evidence.structure, design)
-    left = evidence.pull.flatten(2)[..., None] - pinned @ step[:, None, :, None]
+    structure = finding.evidence.structure
+    left = finding.evidence.pull - basis.pull(structure, finding.step)
     before = left.square().sum(dim=1, keepdim=True)
-    belief = finding.agreement.sigmoid().flatten(1)[:, None, :, None]
+    belief = finding.agreement.sigmoid().flatten(1)[:, None]
     typical = ((belief * (before + 1e-6).log()).sum(dim=2, keepdim=True) / belief.sum(dim=2, keepdim=True)).exp()
     weight = belief / (1 + before / (_OUTLIER_MEDIANS * typical))
-    stiffness = torch.full((ALL_MODES,), _BUMP_STIFFNESS, device=step.device)
-    stiffness[:GLOBAL_MODES] = _WHOLE_STIFFNESS
-    weighed = (design * weight).flatten(1, 2).mT
-    amounts = torch.linalg.solve_ex(
-        weighed @ pinned.flatten(1, 2) + stiffness.diag(), weighed @ left.flatten(1, 2)
-    ).result
-    after = (left - pinned @ amounts[:, None]).square().sum(dim=1, keepdim=True)
+    stiffness = torch.full((1, ALL_MODES), _BUMP_STIFFNESS, device=left.device)
+    stiffness[:, :GLOBAL_MODES] = _WHOLE_STIFFNESS
+    amounts = basis.fit(structure, left, weight, stiffness)
+    after = (left - basis.pull(structure, amounts)).square().sum(dim=1, keepdim=True)
     explained = 1 - (weight * after).sum(dim=2) / ((weight * before).sum(dim=2) + 1e-6)
-    return amounts[..., 0] * ((explained[:, 0] - _BY_CHANCE) / (_CERTAIN - _BY_CHANCE)).clamp(0, 1)
+    return amounts * ((explained - _BY_CHANCE) / (_CERTAIN - _BY_CHANCE)).clamp(0, 1)

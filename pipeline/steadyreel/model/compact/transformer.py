@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from steadyreel.core.mesh import pixel_centres
-from steadyreel.model.compact.basis import GLOBAL_MODES, Basis, pinned_by
+from steadyreel.model.compact.basis import GLOBAL_MODES, Basis
 from steadyreel.model.compact.comparison import PIXELS_PER_UNIT, Comparison, upsampler
 from steadyreel.model.compact.encoder import CHANNELS
 from steadyreel.model.compact.evidence import CELLS, CLUES, Evidence, Pooling
@@ -124,18 +124,11 @@ class Transformer(nn.Module):
         damping: Tensor,
     ) -> Tensor:
         """Amounts of the modes that the believed cells agree on; those that disagree with a first fit count less."""
-        design = basis.at_cells[..., : self.modes]
-        pinned = pinned_by(evidence.structure, design)
-        pull = (evidence.pull * stride[:, None]).flatten(2)[..., None]
+        structure, pull = evidence.structure, evidence.pull * stride.flatten(1)[:, None]
+        weight, tolerance_px = weight.flatten(1)[:, None], tolerance_px.flatten(1)[:, None]
         stiffness = self.log_stiffness.exp()[torch.arange(self.modes, device=start.device).clamp(max=GLOBAL_MODES)]
-        regulariser = torch.diag_embed(stiffness + damping)
-        weight, tolerance_px = weight.flatten(1)[:, None, :, None], tolerance_px.flatten(1)[:, None, :, None]
-
-        def step(weights: Tensor) -> Tensor:
-            weighed = (design * weights).flatten(1, 2).transpose(1, 2)
-            gradient = weighed @ pull.flatten(1, 2) - (stiffness * start)[..., None]
-            return torch.linalg.solve_ex(weighed @ pinned.flatten(1, 2) + regulariser, gradient).result
-
+        damped, homeward = stiffness + damping, -stiffness * start
         with torch.no_grad():
-            left = (pull - pinned @ step(weight)[:, None]).square().sum(dim=1, keepdim=True)
-        return start + step(weight / (1 + left / tolerance_px.square()))[..., 0]
+            first = basis.fit(structure, pull, weight, damped, homeward)
+            left = (pull - basis.pull(structure, first)).square().sum(dim=1, keepdim=True)
+        return start + basis.fit(structure, pull, weight / (1 + left / tolerance_px.square()), damped, homeward)

@@ -102,7 +102,7 @@ def _work(
     from steadyreel.runtime.pool import Pool
 
     try:
-        with ray_cluster(settings.ray_address) as is_private:
+        with ray_cluster(settings.ray_address, runtime_envs=False) as is_private:
             tally.counters = None if is_private else Counters(stage.name)
             prefetch = corpus.root is not None and not corpus.root.is_local
             Pool(
