@@ -26,7 +26,7 @@ from steadyreel.model.paper.settings import PaperSettings
 from steadyreel.model.weights import load_generator
 
 _SIZE = (1920, 1080)
-_BATCH_FRAMES, _DISTINCT_FRAMES = 8, 32
+_DISTINCT_FRAMES = 32
 
 
 def main() -> None:
@@ -40,7 +40,7 @@ def main() -> None:
     pictures = list(take.unstable_frames())
     lumas = [cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in pictures]
     compact = load_generator(SHIPPED_WEIGHTS)
-    paper = load_generator(flags.paper_weights) if flags.paper_weights else _untrained_paper_generator()
+    paper = load_generator(flags.paper_weights) if flags.paper_weights else untrained_paper_generator(PaperSettings())
 
     rows = []
     for generator, frames in ((paper, pictures), (compact, [thumbnail(luma) for luma in lumas])):
@@ -62,9 +62,9 @@ def main() -> None:
     print_table([f"on {device}", "frames a second", "worst difference from the CPU at 1080p, px"], rows)
 
 
-def _untrained_paper_generator() -> Generator:
+def untrained_paper_generator(settings: PaperSettings) -> Generator:
     torch.manual_seed(0)
-    generator = PaperGenerator(PaperSettings()).eval().requires_grad_(False)
+    generator = PaperGenerator(settings).eval().requires_grad_(False)
     for parameter in generator.localisers.parameters():  # as built, every transform is the identity
         parameter += 1e-4 * torch.randn_like(parameter)
     return generator
@@ -72,12 +72,12 @@ def _untrained_paper_generator() -> Generator:
 
 def _followed(generator: Generator, squares_of: Callable[[np.ndarray], np.ndarray], count: int) -> Motion:
     follower = generator.follow(Framing(16 / 9))
-    batches = np.array_split(np.arange(count), -(-count // _BATCH_FRAMES))
+    batches = np.array_split(np.arange(count), -(-count // generator.batch_frames))
     return Motion.joined([follower.measure(squares_of(each % _DISTINCT_FRAMES), each / 30) for each in batches])
 
 
 def _rate(generator: Generator, squares_of: Callable[[np.ndarray], np.ndarray], count: int) -> int:
-    _followed(generator, squares_of, min(count, 64))  # records the graphs
+    _followed(generator, squares_of, min(count, 96))  # records the graphs
     began = time.perf_counter()
     _followed(generator, squares_of, count)
     return round(count / (time.perf_counter() - began))

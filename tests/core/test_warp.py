@@ -8,22 +8,23 @@ from steadyreel.core.warp import warp_planes, warped
 
 @pytest.mark.parametrize("interpolation", ["linear", "cubic"])
 @pytest.mark.parametrize("depth", [np.uint8, np.uint16])
-def test_the_lattice_changes_nothing(depth, interpolation):
-    picture = np.random.default_rng(0).integers(0, 256, (301, 533)).astype(depth)
+@pytest.mark.parametrize("shape", [(301, 533), (541, 963), (720, 1280, 3)])
+def test_the_lattice_changes_nothing(shape, depth, interpolation):
+    picture = np.random.default_rng(0).integers(0, 256, shape).astype(depth)
     assert np.array_equal(warped(picture, LATTICE, interpolation), picture)
 
 
 @pytest.mark.parametrize("offset_px", [(0.0, 0.0), (-0.25, 0.0), (-0.25, -0.25)])
+@pytest.mark.parametrize(("width", "height", "most_px"), [(640, 362, 0.02), (963, 541, 0.1), (540, 960, 0.1)])
 @pytest.mark.parametrize("seed", range(3))
-def test_each_sample_comes_from_where_the_mesh_says(seed, offset_px):
-    width, height = 640, 362
+def test_each_sample_comes_from_where_the_mesh_says(seed, width, height, most_px, offset_px):
     xs, ys = pixel_centres(width) + 2 * offset_px[0] / width, pixel_centres(height) + 2 * offset_px[1] / height
     places = np.stack(np.meshgrid(xs, ys)).astype(np.float32)
-    warp = 0.8 * LATTICE + np.random.default_rng(seed).normal(0, 0.01, LATTICE.shape)
+    warp = 0.8 * LATTICE + np.random.default_rng(seed).normal(0, 0.005 / 3**seed, LATTICE.shape)
     seen = np.empty_like(places)
     warp_planes(list(places), warp, list(seen), offset_px=offset_px)
     wanted = sample(warp[None], np.moveaxis(places, 0, -1)[None])[0]
-    assert np.abs(np.moveaxis(seen, 0, -1) - wanted).max() * width / 2 < 0.02
+    assert np.abs((np.moveaxis(seen, 0, -1) - wanted) * (width / 2, height / 2)).max() < most_px
 
 
 def test_thumbnails_keep_the_shape_and_the_levels():

@@ -1,15 +1,20 @@
 """Device-neutral code, on the CPU and, where there is one, on a GPU."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
 
+from benchmarks.gpu import untrained_paper_generator
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import LATTICE
 from steadyreel.core.thumbnail import square
 from steadyreel.core.warp import warp_planes
+from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
 from steadyreel.model.device_warp import DeviceWarp
+from steadyreel.model.paper.settings import PaperSettings
 from steadyreel.model.replay import Replayed
 from steadyreel.model.weights import load_generator
 from tests.cameras import ASPECT, grey, plain_take
@@ -37,11 +42,40 @@ def test_a_replayed_step_takes_new_values_and_shapes_and_keeps_old_results(devic
     assert [result.tolist() for result in results] == [[2, 2], [4, 4], [6]]
 
 
+def generator_of(kind):
+    if kind == "compact":
+        return load_generator(SHIPPED_WEIGHTS)
+    return untrained_paper_generator(PaperSettings(width=8, localiser=kind))
+
+
+@pytest.mark.parametrize("kind", ["compact", "regressing", "measuring"])
+def test_a_step_stays_on_its_device_and_never_reads_a_value(kind, monkeypatch):
+    """A CUDA graph can do neither. On torch's meta device, which has shapes but no values, both are errors."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which does not know that device
+    generator = generator_of(kind).to("meta")
+    if kind == "compact":
+        frames, rows = (
+            torch.empty(3, 1, 256, 256, dtype=torch.uint8, device="meta"),
+            torch.empty(4, 1, 4, device="meta"),
+        )
+        basis = Basis.of([ASPECT], generator.device)
+        results = generator.step(frames, *basis, *generator.step(frames, *basis)[3:])
+        results += generator.steering_step(rows, *generator.steering_step(rows)[1:])
+    else:
+        frames = torch.empty(3, 256, 256, 3, dtype=torch.uint8, device="meta")
+        results = generator.step(frames, torch.empty(3, 5, 256, 256, device="meta"))
+    assert len(results[0]) == 3 and all(each.is_meta for each in results)
+
+
 @needs_cuda
 @pytest.mark.filterwarnings("error:running without CUDA graphs")
-def test_cuda_measures_within_a_tenth_of_a_pixel_of_the_cpu_at_1080p():
-    squares, flows = np.stack([square(each) for each in grey(plain_take().unstable_frames())]), []
+@pytest.mark.parametrize("kind", ["compact", "regressing", "measuring"])
+def test_cuda_follows_within_a_tenth_of_a_pixel_of_the_cpu_at_1080p(kind):
+    pictures, results = list(plain_take().unstable_frames()), []
+    squares = np.stack([square(each) for each in (grey(pictures) if kind == "compact" else pictures)])
     for device in ("cpu", "cuda"):
-        follower = load_generator(SHIPPED_WEIGHTS, device).follow(Framing(ASPECT))
-        flows.append([follower.measure(squares[each], each / 30).flow for each in np.arange(24).reshape(3, 8)])
-    assert np.abs(np.subtract(*flows)).max() * 960 < 0.1
+        follower = generator_of(kind).to(device).follow(Framing(ASPECT))
+        for numbers in np.arange(24).reshape(3, 8):
+            motion = follower.measure(squares[numbers], numbers / 30)
+            results.append([motion.flow, follower.steer(motion, numbers / 30)])
+    assert np.abs(np.subtract(results[:3], results[3:])).max() * 960 < 0.1

@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 
 from steadyreel.core.mesh import Floats, bilinear_weights, pixel_centres
+from steadyreel.core.tiles import tiles_of
 
 Interpolation = Literal["linear", "cubic"]
 PlaneWarper = Callable[[Sequence[np.ndarray], Floats, Sequence[np.ndarray], Interpolation, tuple[float, float]], None]
 _FLAGS = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}
 _CUBIC_SLIP_PX = 0.048  # OpenCV's cubic kernel misplaces samples by up to this, which would show as shake
+_LEAST_TILED_SIDE = 500  # below this, a call for each tile costs more than it saves
 _STRIP_PIXELS = 1 << 17  # a strip's coordinates should still be in the cache when they are read
 
 
@@ -30,8 +32,15 @@ def warp_planes(
     """
     height, width = outputs[0].shape[:2]
     source_size = np.array(sources[0].shape[1::-1])
-    mesh_px = ((warp + 1) * (source_size / 2) - 0.5 - offset_px).astype(np.float32)
-    mesh_rows = mesh_px.transpose(2, 0, 1) @ mesh_weights(width, offset_px[0]).T  # (xy, 9, width)
+    mesh_px = (warp + 1) * (source_size / 2) - 0.5 - offset_px
+    if interpolation == "linear" and min(width, height) >= _LEAST_TILED_SIDE:
+        tiles, flags = tiles_of(mesh_px, width, height, offset_px), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        for (left, top, right, bottom), transform in zip(tiles.boxes.tolist(), tiles.transforms, strict=True):
+            for source, output in zip(sources, outputs, strict=True):
+                tile = output[top:bottom, left:right]
+                cv2.warpAffine(source, transform, (right - left, bottom - top), tile, flags, border)
+        return
+    mesh_rows = mesh_px.astype(np.float32).transpose(2, 0, 1) @ mesh_weights(width, offset_px[0]).T  # (xy, 9, width)
     down = mesh_weights(height, offset_px[1])
     strip_rows = max(1, _STRIP_PIXELS // width)
     for top in range(0, height, strip_rows):

@@ -27,11 +27,6 @@ class Frame:
             for plane in self.picture.planes
         )
 
-    @property
-    def nbytes(self) -> int:
-        """The memory that keeping this frame takes."""
-        return sum(plane.buffer_size for plane in self.picture.planes)
-
     def rgb(self, width: int | None = None, height: int | None = None) -> np.ndarray:
         """The picture as 8-bit RGB (height, width, 3), resized if a size is given."""
         if not hasattr(_local, "scaler"):

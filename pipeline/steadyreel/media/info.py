@@ -58,6 +58,12 @@ class VideoInfo:
         return float(self.width * self.pixel_aspect / self.height)
 
     @property
+    def frame_bytes(self) -> int:
+        """The memory that a frame's samples take."""
+        samples_per_pixel = 3 if "444" in self.pixel_format else 2 if "422" in self.pixel_format else 1.5
+        return int(self.width * self.height * samples_per_pixel) * (1 if self.bit_depth == 8 else 2)
+
+    @property
     def full_range(self) -> bool:
         return self.colour.range == FULL_RANGE
 

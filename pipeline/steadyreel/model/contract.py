@@ -1,11 +1,12 @@
 """What every generator offers, whatever its recipe."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import Floats, Pixels
@@ -39,10 +40,18 @@ class Generator(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def batch_frames(self) -> int:
+        """How many frames are best measured at once: a CPU's caches hold few, and a GPU's kernels want many."""
+        return 32 if self.device.type == "cuda" else 8
+
     @cached_property
     def replayed(self) -> Replayed:
-        """The forward pass, for inference."""
-        return Replayed(self)
+        return Replayed(self.step)
+
+    @abstractmethod
+    def step(self, *tensors: Any) -> Sequence[Tensor]:
+        """What a follower runs on its next frames and their history. It never waits for the device."""
 
     @abstractmethod
     def follow(self, framing: Framing) -> Follower:

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from steadyreel.core.mesh import Floats
 from steadyreel.core.warp import Interpolation, mesh_weights, warp_planes
+from steadyreel.model.replay import uploaded
 
 _LEAST_SAMPLES = 400_000
 
@@ -43,7 +44,7 @@ class DeviceWarp:
         np.stack(sources, out=planes)
         mesh = (warp - 2 * np.divide(offset_px, (width, height))).astype(np.float32)
         with torch.cuda.stream(self._stream) if self._stream else nullcontext():
-            vertices = torch.from_numpy(mesh).to(self._device).permute(2, 0, 1)
+            vertices = uploaded(mesh, self._device).permute(2, 0, 1)
             grid = self._weights(height, offset_px[1]) @ (vertices @ self._weights(width, offset_px[0]).T)
             pixels = staging.to(self._device, non_blocking=True).float()
             seen = functional.grid_sample(pixels[None], grid.permute(1, 2, 0)[None], "bilinear", "border", False)

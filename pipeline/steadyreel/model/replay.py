@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +18,7 @@ class Replayed:
 
     def __init__(self, step: Step) -> None:
         self._step = step
+        self._shared: tuple[torch.cuda.Stream, Any] | None = None
         self._recordings: dict[tuple[torch.Size, ...], Step] = {}
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
@@ -23,22 +26,29 @@ class Replayed:
             return self._step(*inputs)
         shapes = tuple(each.shape for each in inputs)
         if shapes not in self._recordings:
+            # Recordings never run at once, so they can share their working memory, which belongs to a stream.
+            self._shared = self._shared or (torch.cuda.Stream(), torch.cuda.graph_pool_handle())
             try:
-                self._recordings[shapes] = _recorded(self._step, inputs)
+                self._recordings[shapes] = _recorded(self._step, inputs, *self._shared)
             except RuntimeError as error:  # which solvers can be recorded depends on the build of torch
                 warnings.warn(f"running without CUDA graphs, which is slower: {error}", stacklevel=2)
                 self._recordings[shapes] = self._step
         return self._recordings[shapes](*inputs)
 
 
-def _recorded(step: Step, examples: Sequence[Tensor]) -> Step:
-    slots = [each.clone() for each in examples]
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+def uploaded(values: np.ndarray, device: torch.device) -> Tensor:
+    """To a GPU it goes through pinned memory, so that the copy is queued with the kernels and nobody waits for it."""
+    tensor = torch.from_numpy(np.ascontiguousarray(values))
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def _recorded(step: Step, examples: Sequence[Tensor], stream: torch.cuda.Stream, pool: Any) -> Step:
+    slots, graph = [each.clone() for each in examples], torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         for _ in range(_WARM_UP_RUNS):
             step(*slots)
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
             results = step(*slots)
     torch.cuda.current_stream().wait_stream(stream)
 

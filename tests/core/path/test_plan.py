@@ -1,3 +1,6 @@
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -5,15 +8,16 @@ from steadyreel.core.crop import crop_of
 from steadyreel.core.mesh import LATTICE, mode_fitter, motion_modes, sample, unwarp
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.leftover import expected_shake
-from steadyreel.core.path.plan import plan_warps
+from steadyreel.core.path.plan import LONGEST_WINDOW_FRAMES, PathPlanner
 from steadyreel.core.path.settings import MODES_OF_WARP, PathSettings
 from steadyreel.core.path.ticks import ticks_between
 from steadyreel.core.synthetic.lens import Lens
 from tests.cameras import ASPECT, assert_framed, filmed_motion, motion_from, share_left
 
 
-def plan(motion, times_s, **settings):
-    return plan_warps(motion, times_s, ASPECT, PathSettings(**settings))
+def plan(motion, times_s, window_frames=LONGEST_WINDOW_FRAMES, **settings):
+    planner = PathPlanner(ASPECT, PathSettings(**settings), window_frames)
+    return np.concatenate([planner.add(motion, times_s), planner.finish()])
 
 
 def screen_steps(motion, warps):
@@ -52,11 +56,31 @@ def test_one_violent_second_does_not_crop_the_whole_clip():
     assert np.abs(np.diff(crops[30:])).max() < 0.002
 
 
-def test_a_long_video_has_no_seams():
-    motion, times_s = filmed_motion(2500, size=0.01, pan=0.1)
-    warps = plan(motion, times_s)
+@pytest.mark.parametrize(("frames", "window_frames"), [(2500, LONGEST_WINDOW_FRAMES), (600, 90)])
+def test_a_long_video_has_no_seams(frames, window_frames):
+    motion, times_s = filmed_motion(frames, size=0.01, pan=0.1)
+    warps = plan(motion, times_s, window_frames)
     assert expected_shake(motion, times_s, ASPECT, warps).max() < 0.1
     assert_framed(warps, 0.85)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_warps_are_settled_within_a_window_however_the_motion_arrives(seed):
+    rng, (motion, times_s) = np.random.default_rng(seed), filmed_motion(70, seed)
+    motion.cut[:] = rng.random(70) < [0, 0.05, 0.3][seed % 3]
+    planner, warps = PathPlanner(ASPECT, PathSettings(), window_frames=12), []
+    for start, end in pairwise([0, *np.sort(rng.choice(np.arange(1, 70), 15, replace=False)), 70]):
+        warps.extend(planner.add(motion[start:end], times_s[start:end]))
+        assert end - 12 <= len(warps) <= end
+    assert np.array_equal([*warps, *planner.finish()], plan(motion, times_s, 12))
+
+
+@pytest.mark.parametrize("first", range(8, 22))
+def test_a_flash_at_a_windows_edge_is_no_cut(first):
+    motion, times_s = filmed_motion(30)
+    unsure = replace(motion, confidence=np.where(np.isin(np.arange(30), (first, first + 1)), 0, motion.confidence))
+    flashed = replace(unsure, cut=motion.cut | (unsure.confidence == 0))
+    assert np.array_equal(plan(flashed, times_s, 12), plan(unsure, times_s, 12))
 
 
 def test_a_cut_starts_a_new_path():

@@ -51,19 +51,6 @@ def test_online_warps_depend_on_no_later_frame(tmp_path, pictures, method):
     assert not np.allclose(first[14:], second[14:], atol=1e-3)
 
 
-def test_decoding_again_gives_what_kept_frames_give(tmp_path, pictures, monkeypatch):
-    clip, outputs = make_clip(tmp_path / "a.mp4", pictures), []
-    for kept_bytes in (1 << 30, 1 << 20, 0):
-        monkeypatch.setattr("steadyreel.stages.stabilize.analysis._KEPT_BYTES", kept_bytes)
-        outputs.append(
-            [
-                frame.to_ndarray()
-                for frame in read_frames(stabilized(clip, method="tracker", crf=0, max_growth=np.inf)[0]["output"])
-            ]
-        )
-    assert np.array_equal(outputs[0], outputs[1]) and np.array_equal(outputs[0], outputs[2])
-
-
 @pytest.mark.parametrize("pan", [0, 1])
 def test_a_steady_clip_is_copied_unless_rendering_is_asked_for(tmp_path, pan):
     clip = steady_clip(tmp_path / "a.mp4", size=(320, 180), pan=pan)

@@ -1,134 +1,63 @@
-"""The path step: the warps that leave a video steadiest, given all of its motion.
+"""The path step: the warps that leave a video steadiest, given its motion for some seconds ahead.
 
-Each frame's warp is a rigid pose (poses.py) plus a small bend (bends.py). The two depend on each other, since the
-flow that matters is the flow where the view lies, so they are found in turns. Shots are planned apart, and long
-ones in overlapping windows, which keeps time and memory linear.
+Shots are planned apart, and long ones in overlapping windows, which keeps time and memory linear.
 """
 
-from collections.abc import Callable
-from itertools import pairwise
-
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from steadyreel.core.crop import Framing, confine
-from steadyreel.core.mesh import LATTICE, Floats, half_sides, mode_fitter, motion_modes, sample
+from steadyreel.core.crop import Framing
+from steadyreel.core.mesh import LATTICE, Floats
 from steadyreel.core.motion import Motion
-from steadyreel.core.path.bends import steadying_bends
-from steadyreel.core.path.poses import Steps, steadiest_poses
-from steadyreel.core.path.settings import MODES_OF_WARP, PathSettings
-from steadyreel.core.path.ticks import ticks_between
+from steadyreel.core.path.settings import PathSettings
+from steadyreel.core.path.window import WindowPlanner
 
-_WINDOW_FRAMES, _LOOK_AHEAD_FRAMES, _CARRIED_FRAMES = 1200, 240, 2
-_GUESS_SPAN_FRAMES = 6
-_TURNS = 3
-_WHOLE_BEND_S, _LOCAL_BEND_S = 0.3, 0.15
-_MOST_WHOLE_BEND, _MOST_LOCAL_BEND = 0.02, 0.008  # in half diagonals
+LONGEST_WINDOW_FRAMES = 1200
+_LONGEST_LOOK_AHEAD_FRAMES = 240
+_CARRIED_FRAMES = 2
+_NO_WARPS = np.empty((0, *LATTICE.shape), np.float32)
 
 
-def plan_warps(
-    motion: Motion, times_s: Floats, aspect: float, settings: PathSettings, progress: Callable[[], None] = lambda: None
-) -> Floats:
-    """Warps (frames, 9, 9, 2) that show no border and keep to the crop limit."""
-    warps = np.tile(LATTICE.astype(np.float32), (len(motion), 1, 1, 1))
-    if settings.min_crop > 0.9999:
-        return warps
-    planner = _Planner(Framing(aspect, settings.min_crop), settings)
-    for start, shot_end in pairwise([0, *_cuts(motion), len(motion)]):
-        carried = 0
-        while shot_end - start > 2:
-            end = min(shot_end, start + _WINDOW_FRAMES)
-            window = slice(start, end)
-            warps[window] = planner.plan(motion[window], times_s[window], warps[start : start + carried])
-            progress()
-            if end == shot_end:
-                break
-            start, carried = end - _LOOK_AHEAD_FRAMES, _CARRIED_FRAMES
-    return warps
+class PathPlanner:
+    """Takes a video's motion in order. A frame's warp is settled once `window_frames` later frames have been added."""
 
+    def __init__(self, aspect: float, settings: PathSettings, window_frames: int = LONGEST_WINDOW_FRAMES) -> None:
+        self._window_planner = WindowPlanner(Framing(aspect, settings.min_crop), settings)
+        self._has_room = settings.min_crop <= 0.9999
+        self._window_frames = window_frames
+        self._look_ahead_frames = min(window_frames // 2, _LONGEST_LOOK_AHEAD_FRAMES)
+        # What is not settled yet, after the frames whose warps the next window must carry on from.
+        self._motion, self._times_s = Motion(_NO_WARPS, np.empty(0), np.empty(0, bool)), np.empty(0)
+        self._carried: Floats = _NO_WARPS
 
-def _cuts(motion: Motion) -> list[int]:
-    """Frames that start a shot. Several in a row are a flash or a blur, across which the view must not jump."""
-    cut = np.pad(motion.cut[1:], 1)
-    return (np.flatnonzero(cut[1:-1] & ~cut[:-2] & ~cut[2:]) + 1).tolist()
+    def add(self, motion: Motion, times_s: Floats) -> Floats:
+        """The next warps (n, 9, 9, 2) that are now settled, which is often none."""
+        self._motion, self._times_s = Motion.joined([self._motion, motion]), np.concatenate([self._times_s, times_s])
+        return self._settle(leaving_frames=self._window_frames)
 
+    def finish(self) -> Floats:
+        """The warps that are left, at the video's end."""
+        return self._settle(leaving_frames=0)
 
-class _Planner:
-    def __init__(self, framing: Framing, settings: PathSettings) -> None:
-        self._framing, self._settings = framing, settings
-        self._sides = half_sides(framing.aspect)
-        self._modes = motion_modes(framing.aspect).reshape(-1, LATTICE.size)
-        self._pose_fitter = mode_fitter(framing.aspect, 4)
-        whole = MODES_OF_WARP[settings.warp]
-        self._rigid = self._pose_fitter.T @ self._modes[:4]
-        self._whole = mode_fitter(framing.aspect, whole).T @ self._modes[:whole]
+    def _settle(self, leaving_frames: int) -> Floats:
+        settled = [_NO_WARPS]
+        while len(self._motion) > leaving_frames:
+            first, shot_frames = len(self._carried), self._shot_frames()
+            warps = self._plan(min(shot_frames, self._window_frames))
+            if shot_frames > self._window_frames:
+                warps = warps[: -self._look_ahead_frames]
+            self._carried = warps[-_CARRIED_FRAMES:] if shot_frames > self._window_frames else _NO_WARPS
+            spent = len(warps) - len(self._carried)
+            self._motion, self._times_s = self._motion[spent:], self._times_s[spent:]
+            settled.append(warps[first:])
+        return np.concatenate(settled, dtype=np.float32)
 
-    def plan(self, motion: Motion, times_s: Floats, given: Floats) -> Floats:
-        flow, ticks = _believed_flow(motion[1:], ticks_between(times_s))
-        carry = _carry(self._poses_of(flow))
-        given_poses = self._poses_of(given - LATTICE)
-        given_bends = given - self._views(given_poses)
-        poses = np.tile([0, 0, 0, (self._framing.min_crop - 1) * 0.75], (len(motion), 1))
-        bends: Floats = np.zeros((len(motion), *LATTICE.shape))
-        for turn in range(_TURNS):
-            if turn:
-                unbent_steps = _screen_steps(flow, self._views(poses) + bends, poses) + np.diff(bends, axis=0)
-                bends = self._bends(unbent_steps, ticks, given_bends)
-            exact = self._poses_of(_screen_steps(flow, self._views(poses) + bends, poses))
-            drift = exact - (np.einsum("tij,tj->ti", carry, poses[:-1]) - poses[1:])
-            settings = self._settings
-            poses = steadiest_poses(
-                Steps(carry, drift, ticks), bends, self._framing, settings.smoothness, settings.lock, given_poses
-            )
-        return confine(self._views(poses) + bends, self._framing.min_crop)
+    def _shot_frames(self) -> int:
+        """Up to the window's first cut. Several in a row are a flash or a blur, across which the view must not jump."""
+        cut = np.pad(self._motion.cut[1 : self._window_frames + 1], 1)
+        lone = np.flatnonzero(cut[1:-1] & ~cut[:-2] & ~cut[2:]) + 1
+        return int(min(lone[(lone > len(self._carried)) & (lone < self._window_frames)], default=len(self._motion)))
 
-    def _bends(self, steps: Floats, ticks: Floats, given: Floats) -> Floats:
-        parts = [(self._whole - self._rigid, _WHOLE_BEND_S, _MOST_WHOLE_BEND)]
-        if self._settings.warp == "mesh":
-            parts.append((np.eye(LATTICE.size) - self._whole, _LOCAL_BEND_S, _MOST_LOCAL_BEND))
-        to_square = np.broadcast_to(self._sides, LATTICE.shape).ravel()
-        # Bends must leave room for the view at any crop limit.
-        room = min(1, (1 - self._framing.min_crop) * self._sides.min() / (2.2 * (_MOST_WHOLE_BEND + _MOST_LOCAL_BEND)))
-        bends = np.zeros((len(steps) + 1, LATTICE.size))
-        for projection, span_s, limit in parts:
-            part_steps, part_given = (
-                each.reshape(-1, LATTICE.size) @ projection * to_square for each in (steps, given)
-            )
-            span_s = min(span_s, self._settings.smoothness)
-            bends += steadying_bends(part_steps, ticks, span_s, limit * room, part_given) / to_square
-        return bends.reshape(-1, *LATTICE.shape)
-
-    def _poses_of(self, meshes: Floats) -> Floats:
-        return meshes.reshape(-1, LATTICE.size) @ self._pose_fitter.T
-
-    def _views(self, poses: Floats) -> Floats:
-        return LATTICE + (poses @ self._modes[:4]).reshape(-1, *LATTICE.shape)
-
-
-def _believed_flow(motion: Motion, ticks: Floats) -> tuple[Floats, Floats]:
-    """Doubtful steps lean on the mean velocity around them, so that they are corrected little and never jerk."""
-    confidence = np.where(motion.cut, 0, motion.confidence)[:, None, None, None]
-    durations = ticks[:, None, None, None]
-    travelled, elapsed = (
-        gaussian_filter1d(confidence * each, _GUESS_SPAN_FRAMES, axis=0) for each in (motion.flow, durations)
-    )
-    return confidence * motion.flow + (1 - confidence) * durations * travelled / (elapsed + 1e-3), ticks
-
-
-def _carry(rigid_flow: Floats) -> Floats:
-    """The matrices (steps, 4, 4) by which the scenery's roll and zoom turn and grow a pose that it carries along."""
-    roll, growth, zero = rigid_flow[:, 2], 1 + rigid_flow[:, 3], np.zeros(len(rigid_flow))
-    rows = [
-        [growth, -roll, zero, zero],
-        [roll, growth, zero, zero],
-        [zero, zero, growth, roll],
-        [zero, zero, -roll, growth],
-    ]
-    return np.moveaxis(np.array(rows), -1, 0)
-
-
-def _screen_steps(flow: Floats, warps: Floats, poses: Floats) -> Floats:
-    """How far the scenery moves in the output (frames - 1, 9, 9, 2), in units of the source at its typical zoom."""
-    slipped = warps[:-1] + sample(flow, warps[:-1]) - warps[1:]
-    slopes = np.linalg.pinv(LATTICE.reshape(-1, 2)) @ warps[1:].reshape(len(flow), -1, 2)
-    return slipped @ np.linalg.inv(slopes)[:, None] * (1 + poses[:, 3].mean())
+    def _plan(self, frames: int) -> Floats:
+        if frames <= _CARRIED_FRAMES or not self._has_room:
+            return np.tile(LATTICE, (frames, 1, 1, 1))
+        return self._window_planner.plan(self._motion[:frames], self._times_s[:frames], self._carried)

@@ -1,5 +1,7 @@
 """The compact generator, and what it remembers of one video."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,6 +20,7 @@ from steadyreel.model.compact.settings import CompactSettings
 from steadyreel.model.compact.steering import Steering, SteeringState
 from steadyreel.model.compact.supple import supple_amounts
 from steadyreel.model.contract import Generator
+from steadyreel.model.replay import Replayed, uploaded
 
 HISTORY_FRAMES = 7
 _CUT_LOGIT = -3.0
@@ -36,7 +39,7 @@ class CompactGenerator(Generator):
     def follow(self, framing: Framing) -> "CompactFollower":
         return CompactFollower(self, framing)
 
-    def forward(self, squares: Tensor, mixes: Tensor, *history: Tensor) -> list[Tensor]:
+    def step(self, squares: Tensor, mixes: Tensor, *history: Tensor) -> list[Tensor]:
         """Flow, confidence and cuts of the next frames (n, 1, 256, 256), and then the history after them.
 
         The history is the last frames' sightings of ghosts, then each level of their pyramids. It starts out empty.
@@ -57,6 +60,16 @@ class CompactGenerator(Generator):
         flow, cut = (flow_px / PIXELS_PER_UNIT).permute(0, 2, 3, 1).contiguous(), alignment.same_shot < _CUT_LOGIT
         return [flow, confidence, cut, sightings, *(maps[count:] for maps in known.values())]
 
+    @cached_property
+    def steered(self) -> Replayed:
+        return Replayed(self.steering_step)
+
+    def steering_step(self, rows: Tensor, *state: Tensor) -> list[Tensor]:
+        """The view's velocity from a pilot's four arguments (4, n, 4), and then the state after it."""
+        *seen, ticks = rows
+        velocity, next_state = self.steering(*seen, ticks[:, :1], SteeringState(*state) if state else None)
+        return [velocity, *next_state]
+
 
 def _history_before(first: Pyramid) -> list[Tensor]:
     """The first frame stands for all before it. Pictures are compared only with the last, and features further back."""
@@ -73,12 +86,12 @@ class CompactFollower:
         self._basis = Basis.of([framing.aspect], self._device)
         self._history: list[Tensor] = []
         self._path = OnlinePath(framing, self._pilot)
-        self._steering_state: SteeringState | None = None
+        self._steering_state: list[Tensor] = []
         self._axes = [0, 1, 2, 3] if framing.aspect >= 1 else [1, 0, 2, 3]  # the steering takes the long side first
 
     @torch.inference_mode()
     def measure(self, squares: Pixels, times_s: Floats) -> Motion:
-        starting, frames = not self._history, torch.from_numpy(squares).to(self._device)[:, None]
+        starting, frames = not self._history, uploaded(squares, self._device)[:, None]
         flow, confidence, cut, *self._history = self._generator.replayed(frames, *self._basis, *self._history)
         motion = Motion(flow.cpu().numpy(), confidence.cpu().numpy(), cut.cpu().numpy())
         motion.cut[0] |= starting
@@ -91,6 +104,5 @@ class CompactFollower:
     @torch.inference_mode()
     def _pilot(self, held_offset: Floats, measured: Floats, velocity: Floats, ticks: float) -> Floats:
         rows = np.array([held_offset, measured, velocity, np.full(4, ticks)], np.float32)[:, None, self._axes]
-        *seen, each_ticks = torch.from_numpy(rows).to(self._device)
-        chosen, self._steering_state = self._generator.steering(*seen, each_ticks[:, :1], self._steering_state)
-        return chosen[0, self._axes].cpu().numpy()
+        chosen, *self._steering_state = self._generator.steered(uploaded(rows, self._device), *self._steering_state)
+        return chosen.cpu().numpy()[0, self._axes]

@@ -25,7 +25,7 @@ def without_ghosts(
 ) -> tuple[Tensor, Tensor]:
     """The mended flow (n, 2, 9, 9), and `sightings`, 1 for each of the last frames that had a ghost, moved on by n."""
     suspect, shift_px = mismatch > _LEAST_MISMATCH, flow_px.new_zeros(len(flow_px), 2)
-    if flow_px.is_cuda or suspect.any():  # clean frames need no search, but a CUDA graph cannot branch
+    if not flow_px.is_cpu or suspect.any():  # clean frames need no search, but a CUDA graph cannot branch
         shift_px = _ghost_shift_px(before, held_still(incoming, flow_px)) * suspect[:, None]
     known = torch.cat([sightings, shift_px.any(dim=1).float()])
     haunted = known.unfold(0, len(sightings) + 1, 1).sum(dim=1) >= _LEAST_SIGHTINGS

@@ -10,7 +10,7 @@ from steadyreel.core.motion import Motion
 from steadyreel.model.contract import Generator
 from steadyreel.model.history import frames_aged
 from steadyreel.model.layers import grey, signed
-from steadyreel.model.learner import mixed_precision
+from steadyreel.model.replay import uploaded
 
 _MOST_AT_ONCE = 8
 
@@ -18,7 +18,7 @@ _MOST_AT_ONCE = 8
 class PaperFollower:
     def __init__(self, generator: Generator, framing: Framing) -> None:
         self._generator, self._framing = generator, framing
-        self._device = next(generator.parameters()).device
+        self._device = generator.device
         self._steady: list[Tensor] = []  # grey, on the device, back to the oldest that is still history
         self._times_s: Floats = np.empty(0)
         self._latest: Floats = np.empty((0, 3, 3))  # the transforms of the frames last measured
@@ -38,21 +38,20 @@ class PaperFollower:
     @torch.inference_mode()
     def transforms(self, squares: Pixels, times_s: Floats) -> Floats:
         """The next frames' transforms (n, 3, 3) as the network gives them, with no zoom and no limit."""
-        frames = signed(torch.from_numpy(np.ascontiguousarray(squares)).to(self._device).permute(0, 3, 1, 2))
+        frames = uploaded(squares, self._device)
         known = len(self._steady)
         self._times_s = np.concatenate([self._times_s, times_s])
         history = frames_aged(self._times_s, known + np.arange(len(frames)), self._generator.settings.history_ages_s)
         # The first frame stands for all that came before it.
-        steady = self._steady or [grey(frames[0])]
+        steady = self._steady or [grey(signed(frames[0].permute(2, 0, 1)))]
         found, done = [], 0
         while done < len(frames):
             # History starts seven frames back, so that many frames wait on none of each other and go as one batch.
             ready = min(int(np.sum(history[done:, 0] < len(steady))), _MOST_AT_ONCE)
             wanted = torch.cat([steady[number] for number in history[done : done + ready].ravel()])
-            with mixed_precision(self._device):
-                generated = self._generator(frames[done : done + ready], wanted.unflatten(0, (ready, -1)))
-            steady += grey(generated.frame)[len(steady) - known - done :].unbind()
-            found.append(generated.transform)
+            transforms, made = self._generator.replayed(frames[done : done + ready], wanted.unflatten(0, (ready, -1)))
+            steady += made[len(steady) - known - done :].unbind()
+            found.append(transforms)
             done += ready
         oldest = history[-1, -1]
         self._steady, self._times_s = steady[oldest:], self._times_s[oldest:]

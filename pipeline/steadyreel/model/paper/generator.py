@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from steadyreel.core.crop import Framing
 from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.contract import Generator
-from steadyreel.model.layers import doubling, grey, halving, initialise
+from steadyreel.model.layers import doubling, grey, halving, initialise, signed
 from steadyreel.model.paper.follower import PaperFollower
 from steadyreel.model.paper.measuring import FeatureMeasurer, PictureMeasurer
 from steadyreel.model.paper.settings import TRANSFORMERS, PaperSettings
@@ -72,6 +72,13 @@ class PaperGenerator(Generator):
             skip = warp(skips[level], onward[level]) if level <= max(steps) else skips[level]
             maps = torch.cat([layer(maps), skip], dim=1)
         return Generated(self.last(maps).float().tanh(), onward[0], steps)
+
+    def step(self, squares: Tensor, history: Tensor) -> list[Tensor]:
+        """The transforms and the grey steady frames of 8-bit frames (batch, 256, 256, 3)."""
+        # Not bfloat16, as in training: fed back through the history, its rounding moves 1080p by 0.2 px.
+        with torch.autocast("cuda", torch.float16, enabled=squares.is_cuda, cache_enabled=False):
+            generated = self(signed(squares.permute(0, 3, 1, 2)), history)
+        return [generated.transform, grey(generated.frame)]
 
     def follow(self, framing: Framing) -> PaperFollower:
         return PaperFollower(self, framing)

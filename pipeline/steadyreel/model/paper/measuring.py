@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from steadyreel.model.layers import grey
 from steadyreel.model.paper.transformer import warp
+from steadyreel.model.shift_search import likeliest_shift
 
 PICTURE_SIDES = (32, 32, 32, 64, 64, 64)  # one pass at each
 _FEATURE_SIDES = (16, 16)
@@ -59,7 +60,7 @@ def affine_offsets(moving: Tensor, fixed: Tensor, sides: tuple[int, ...]) -> Ten
     both = functional.adaptive_avg_pool2d(torch.cat([moving, fixed]).float(), max(sides))
     levels = {side: _texture(functional.adaptive_avg_pool2d(both, side)).chunk(2) for side in set(sides)}
     offsets = both.new_zeros(len(moving), 3, 3)
-    offsets[:, :2, 2] = _likeliest_shift(*levels[sides[0]])
+    offsets[:, :2, 2] = likeliest_shift(*reversed(levels[sides[0]])) * (2 / sides[0])
     for side in sides:
         source, target = levels[side]
         warped = warp(torch.cat([source, torch.ones_like(source[:, :1])], dim=1), identity + offsets)
@@ -78,16 +79,6 @@ def _texture(maps: Tensor) -> Tensor:
     detail = blurred(maps, 3) - blurred(maps, 7)
     energy = blurred(detail.square(), 5)
     return detail / (energy + 0.1 * energy.mean(dim=(1, 2, 3), keepdim=True) + 1e-6).sqrt()
-
-
-def _likeliest_shift(source: Tensor, target: Tensor) -> Tensor:
-    """To the nearest pixel, (n, 2): it may be too large to find by slopes."""
-    side = source.shape[-1]
-    reach, padded = side // 4, [side + side // 4] * 2
-    spectrum = (torch.fft.rfft2(source, padded) * torch.fft.rfft2(target, padded).conj()).sum(dim=1)
-    votes = torch.fft.irfft2(spectrum, padded).roll((reach, reach), (1, 2))[:, : 2 * reach + 1, : 2 * reach + 1]
-    best = votes.flatten(1).argmax(dim=1)
-    return (torch.stack([best % (2 * reach + 1), best // (2 * reach + 1)], dim=1) - reach) * (2 / side)
 
 
 def _gauss_newton_step(seen: Tensor, target: Tensor, inside: Tensor) -> Tensor:

@@ -1,35 +1,40 @@
-"""The first pass over a video: its motion, its scores as it is, and its warps."""
+"""Reads a video only as far ahead of its rendering as the path needs, so that most videos are decoded once."""
 
+import time
 from collections import deque
 from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import groupby, islice
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from steadyreel.core.bars import NO_BARS, BarFinder, Bars
-from steadyreel.core.mesh import Floats, Pixels, Region
+from steadyreel.core.bars import Bars
+from steadyreel.core.mesh import Floats
 from steadyreel.core.motion import Motion
-from steadyreel.core.path.plan import plan_warps
-from steadyreel.core.thumbnail import SQUARE_SIDE, thumbnail
+from steadyreel.core.path.plan import LONGEST_WINDOW_FRAMES
+from steadyreel.core.path.settings import PathSettings
 from steadyreel.media.frame import Frame
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.source import Source
-from steadyreel.model.methods import Watcher
 from steadyreel.scores.meter import Meter
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.corpus.contract import Progress
+from steadyreel.stages.stabilize.course import Course
 from steadyreel.stages.stabilize.equipment import Equipment
-from steadyreel.stages.stabilize.overlap import ahead
+from steadyreel.stages.stabilize.following import follow
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
-_BATCH_FRAMES = 8
-_KEPT_BYTES = 500_000_000  # what a worker's 1.5 GB has to spare at 1080p
+_SPARE_BYTES = 570_000_000  # of a worker's 1.5 GB at 1080p
+_SPARE_BYTES_AT_4K = 1_150_000_000
+_LEAST_WINDOW_IN_SMOOTHNESSES = 1.5  # with less to look ahead at, the path is measurably less steady
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """Motion and warps are in the coordinates of the picture between the bars."""
+    """A whole video's. Motion and warps are in the coordinates of the picture between the bars."""
 
     times_s: Floats
     motion: Motion
@@ -37,69 +42,98 @@ class Analysis:
     bars: list[Bars]
     aspect: float
     scores: Steadiness
-    last_frames: deque[Frame]  # as many as fit in memory, so that the second pass need not decode them again
 
 
-@dataclass(frozen=True)
-class _Glance:
-    time_s: float
-    thumbnail: Pixels
-    colours: Pixels | None
+class Cue(NamedTuple):
+    frame: Frame
+    warp: Floats
     bars: Bars
 
 
-def analyse(source: Source, settings: StabilizeSettings, equipment: Equipment, progress: Progress) -> Analysis:
-    info, online = source.info, settings.path.online
-    generator, threads = equipment.generator, equipment.threads
-    meter, last_frames = Meter(settings.scoring, info.aspect), deque[Frame]()
-    in_colour = generator is not None and generator.sees_colour
-    glances = ahead(_glances(source, in_colour, threads, meter, last_frames), 2 * _BATCH_FRAMES * (threads > 1))
-    times_s: list[float] = []
-    bars: list[Bars] = []
-    motions, warps = [], []
-    # Online, the picture is followed between the bars known so far. Otherwise they are only needed at the end.
-    for known_bars, stretch in groupby(glances, lambda glance: glance.bars if online else NO_BARS):
-        ignore = known_bars.region(_as_stored(shown, info)) if (shown := settings.following.ignore) else None
-        watcher = Watcher(generator, settings.path, known_bars.aspect(info.aspect), ignore)
-        while batch := list(islice(stretch, _BATCH_FRAMES)):
-            batch_times_s = np.array([glance.time_s for glance in batch])
-            thumbnails = [known_bars.picture(glance.thumbnail) for glance in batch]
-            colours = [known_bars.picture(glance.colours) for glance in batch if glance.colours is not None]
-            motions.append(watcher.measure(thumbnails, batch_times_s, colours))
-            if online:
-                warps.append(watcher.steer(motions[-1], batch_times_s))
-            times_s += batch_times_s.tolist()
-            bars += [glance.bars for glance in batch]
-            progress(min(1.0, len(times_s) / max(1, info.frame_count)))
-
-    motion, aspect, times = Motion.joined(motions), bars[-1].aspect(info.aspect), np.array(times_s)
-    del motions
-    if online:
-        return Analysis(times, motion, np.concatenate(warps), bars, aspect, meter.result(), last_frames)
-    if bars[-1] != NO_BARS:
-        for start in range(0, len(motion), 1024):
-            motion.flow[start : start + 1024] = bars[-1].flow(motion.flow[start : start + 1024])
-    planned = plan_warps(motion, times, aspect, settings.path, progress)
-    return Analysis(times, motion, planned, bars[-1:] * len(bars), aspect, meter.result(), last_frames)
+class ReplannedError(Exception):
+    """The cues given so far are void. Ask for them again."""
 
 
-def _glances(source: Source, in_colour: bool, threads: int, meter: Meter, kept: deque[Frame]) -> Generator[_Glance]:
-    info = source.info
-    finder = BarFinder(0 if info.full_range else 16 << (info.bit_depth - 8), info.bit_depth)
-    spare_bytes = _KEPT_BYTES if info.bit_depth == 8 else 0  # x265 needs that memory, and dwarfs a second decode
-    for frame in source.frames(threads):
-        kept.append(frame)
-        if len(kept) * frame.nbytes > spare_bytes:
-            kept.popleft()
-        small = thumbnail(frame.planes[0], info.bit_depth)
-        meter.add(small, frame.time_s)
-        colours = frame.rgb(SQUARE_SIDE, SQUARE_SIDE) if in_colour else None
-        yield _Glance(frame.time_s, small, colours, finder.add(frame.planes[0]))
+class Analyser:
+    """Starts by reading as many frames as it can hold."""
+
+    def __init__(self, source: Source, settings: StabilizeSettings, equipment: Equipment, progress: Progress) -> None:
+        info = source.info
+        self._source, self._threads, self._progress = source, equipment.threads, progress
+        self._meter = Meter(settings.scoring, info.aspect)
+        self._stretches = follow(source, settings, equipment, self._meter)
+        self._room_frames = _room_frames(info)
+        self._keeps_pace = settings.path.online or self._room_frames >= _least_window_frames(info, settings.path)
+        self._held = deque[Frame](maxlen=self._room_frames + equipment.batch_frames)
+        window_frames = self._room_frames if self._keeps_pace else LONGEST_WINDOW_FRAMES
+        self.course = Course(info.aspect, settings.path, window_frames)
+        self.has_ended = False
+        self.seconds = 0.0
+        """Spent on reading, measuring and planning."""
+        self._read_ahead()
+
+    def close(self) -> None:
+        self._stretches.close()
+
+    @cached_property
+    def result(self) -> Analysis:
+        """Reads on to the end. Frames that have no cue yet and cannot be held will be decoded again."""
+        self._read_to_end()
+        self._settle()
+        course = self.course
+        warps = np.array(course.warps)
+        return Analysis(course.times_s, course.motion, warps, course.bars, course.aspect, self._meter.result())
+
+    def cues(self) -> Generator[Cue]:
+        """Every frame from the start, with its warp. Raises ReplannedError at most once for a video."""
+        if not self._keeps_pace:
+            self._read_to_end()
+        self._settle()
+        with closing(self._frames()) as frames:
+            for number, frame in enumerate(frames):
+                if self.course.is_outdated:
+                    self._keeps_pace = False
+                    raise ReplannedError
+                self._settle()
+                yield Cue(frame, self.course.warps[number], self.course.bars[number])
+
+    def _frames(self) -> Generator[Frame]:
+        with closing(self._source.frames(self._threads)) as again:
+            yield from islice(again, self.course.frames - len(self._held))
+        while self._held:
+            yield self._held.popleft()
+            self._read_ahead()
+
+    def _read_ahead(self) -> None:
+        while not self.has_ended and len(self._held) <= self._room_frames:
+            self._read()
+
+    def _read_to_end(self) -> None:
+        while not self.has_ended:
+            self._read()
+
+    def _read(self) -> None:
+        began = time.monotonic()
+        if found := next(self._stretches, None):
+            self._held += found[0]
+            self.course.add(found[1])
+        self.has_ended = found is None
+        self._progress(min(1.0, self.course.frames / max(1, self._source.info.frame_count)))
+        self.seconds += time.monotonic() - began
+
+    def _settle(self) -> None:
+        began = time.monotonic()
+        self.course.settle(self.has_ended, self._progress)
+        self.seconds += time.monotonic() - began
 
 
-def _as_stored(shown: Region, info: VideoInfo) -> Region:
-    """A region of the video as a player shows it, in the frames as they are stored."""
-    left, top, right, bottom = shown
-    for _ in range(info.quarter_turns):
-        left, top, right, bottom = 1 - bottom, left, 1 - top, right
-    return (1 - right, top, 1 - left, bottom) if info.mirrored else (left, top, right, bottom)
+def _room_frames(info: VideoInfo) -> int:
+    if info.bit_depth > 8:  # x265 needs that memory, and dwarfs a second decode
+        return 0
+    spare_bytes = _SPARE_BYTES_AT_4K if info.width * info.height > 8e6 else _SPARE_BYTES
+    return min(spare_bytes // info.frame_bytes, LONGEST_WINDOW_FRAMES)
+
+
+def _least_window_frames(info: VideoInfo, settings: PathSettings) -> float:
+    wanted = _LEAST_WINDOW_IN_SMOOTHNESSES * max(settings.smoothness, PathSettings.smoothness) * float(info.frame_rate)
+    return LONGEST_WINDOW_FRAMES if settings.lock else min(max(wanted, 30), LONGEST_WINDOW_FRAMES)

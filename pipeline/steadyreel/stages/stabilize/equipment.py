@@ -16,6 +16,10 @@ class Equipment:
     warp_planes: PlaneWarper
     threads: int
 
+    @property
+    def batch_frames(self) -> int:
+        return self.generator.batch_frames if self.generator else 8
+
     @classmethod
     def set_up(cls, weights: Weights | None, device: str, threads: int) -> Self:
         if weights is None:

@@ -1,9 +1,8 @@
-"""The second pass over a video: warp each frame into the encoder's own planes, and score what comes out."""
+"""Warps each frame into the encoder's own planes, and scores what comes out."""
 
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,7 @@ from steadyreel.scores.framing import FramingMeter, FramingScores
 from steadyreel.scores.meter import Meter
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.corpus.contract import Progress
-from steadyreel.stages.stabilize.analysis import Analysis
+from steadyreel.stages.stabilize.analysis import Analyser
 from steadyreel.stages.stabilize.equipment import Equipment
 from steadyreel.stages.stabilize.overlap import ahead
 from steadyreel.stages.stabilize.settings import StabilizeSettings
@@ -38,25 +37,25 @@ class Rendering:
 
 def render_stabilized(
     source: Source,
-    analysis: Analysis,
+    analyser: Analyser,
     path: Path,
     settings: StabilizeSettings,
     equipment: Equipment,
     progress: Progress,
 ) -> Rendering:
     info, threads, interpolation = source.info, equipment.threads, settings.following.interpolation
-    meter, framing = Meter(settings.scoring, info.aspect), FramingMeter(settings.scoring, analysis.aspect)
+    meter, framing = Meter(settings.scoring, info.aspect), FramingMeter(settings.scoring, analyser.course.aspect)
 
     def warped_frames() -> Generator[Frame]:
-        with closing(_frames_again(source, analysis, threads)) as frames:
-            for number, (frame, warp, bars) in enumerate(zip(frames, analysis.warps, analysis.bars, strict=True)):
+        with closing(ahead(analyser.cues(), _FRAMES_AHEAD * (threads > 1))) as cues:
+            for number, (frame, warp, bars) in enumerate(cues):
                 output = renderer.blank(frame)
                 _warp_frame(frame, warp, bars, output, info, equipment.warp_planes, interpolation)
                 small = thumbnail(output.planes[0], info.bit_depth)
                 meter.add(small, frame.time_s)
                 if framing.wants(number):
                     framing.add(bars.picture(thumbnail(frame.planes[0], info.bit_depth)), bars.picture(small), warp)
-                progress(number / len(analysis.warps))
+                progress(min(1.0, number / max(1, info.frame_count)))
                 yield output
 
     with (
@@ -66,15 +65,6 @@ def render_stabilized(
         for output in outputs:
             renderer.write(output)
     return Rendering(renderer.written, meter.result(), framing.result())
-
-
-def _frames_again(source: Source, analysis: Analysis, threads: int) -> Generator[Frame]:
-    """Decodes only the frames that the first pass could not keep."""
-    kept = analysis.last_frames
-    with closing(source.frames(threads)) as frames:
-        yield from islice(frames, len(analysis.warps) - len(kept))
-    while kept:
-        yield kept.popleft()
 
 
 def _warp_frame(

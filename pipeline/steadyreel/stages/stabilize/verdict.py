@@ -6,11 +6,19 @@ from steadyreel.core.motion import Motion
 from steadyreel.core.path.leftover import HALF_DIAGONAL_PX, expected_shake
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.stabilize.analysis import Analysis
+from steadyreel.stages.stabilize.course import Course
 
 _STEADY_SHAKE = 0.3  # hard to see, and not worth a crop and a second generation of compression
 _STEADY_WORST_SECOND = 1.0  # a long calm must not hide one bad moment
 _WORTHWHILE_SHARE = 0.9
 _STILL_PX, _MOVING_PX = 0.1, 2.0
+
+
+def is_plainly_shaky(course: Course) -> bool:
+    """Whether the motion so far makes it unlikely that there will be a reason."""
+    motion = course.motion
+    shake = expected_shake(motion, course.times_s, course.aspect)
+    return bool(len(shake) and shake.mean() > 2 * _STEADY_SHAKE) and not _only_scrolls(motion)
 
 
 def reason_not_to_render(analysis: Analysis, lock: bool) -> str | None:

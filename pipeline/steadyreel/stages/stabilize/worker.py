@@ -1,7 +1,8 @@
 """One actor's share of `stabilize`: a generator that is loaded once, and whole videos in order."""
 
 import time
-from typing import Any
+from contextlib import closing, suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,15 +10,15 @@ from threadpoolctl import ThreadpoolController
 
 from steadyreel.core.mesh import LATTICE, Floats
 from steadyreel.media.copy import copy_streams
-from steadyreel.media.source import open_source
+from steadyreel.media.source import Source, open_source
 from steadyreel.media.verify import verify
 from steadyreel.scores.columns import UNTOUCHED, score_columns
 from steadyreel.stages.corpus.contract import Outcome, Progress, Resources, Task
-from steadyreel.stages.stabilize.analysis import Analysis, analyse
+from steadyreel.stages.stabilize.analysis import Analyser, Analysis, ReplannedError
 from steadyreel.stages.stabilize.equipment import Equipment
-from steadyreel.stages.stabilize.rendering import render_stabilized
+from steadyreel.stages.stabilize.rendering import Rendering, render_stabilized
 from steadyreel.stages.stabilize.settings import StabilizeSettings
-from steadyreel.stages.stabilize.verdict import reason_not_to_render, reason_to_discard
+from steadyreel.stages.stabilize.verdict import is_plainly_shaky, reason_not_to_render, reason_to_discard
 from steadyreel.stages.stabilize.weights import Weights
 from steadyreel.stages.video_columns import video_columns
 from steadyreel.store.metrics_motion import write_motion
@@ -40,26 +41,30 @@ class StabilizeWorker:
         assert task.path is not None
         settings, began = self._settings, time.monotonic()
         lock, may_copy = settings.path.lock, settings.render == "auto"
-        source = open_source(task.path, settings.limits, settings.encoding)
-        analysis = analyse(source, settings, self._equipment, _part(task.progress, 0, _ANALYSIS_SHARE))
-        reason = source.info.unwarpable or (reason_not_to_render(analysis, lock) if may_copy else None)
-        analysed = time.monotonic()
-        row: dict[str, Any] = video_columns(source, len(analysis.times_s)) | {"analysis_s": analysed - began}
+        source, progress = open_source(task.path, settings.limits, settings.encoding), _TwoPartProgress(task.progress)
+        with closing(Analyser(source, settings, self._equipment, progress.of_analysis)) as analyser:
+            reason = source.info.unwarpable
+            # Where the opening leaves little doubt, rendering starts without waiting for the verdict on the whole.
+            if reason is None and may_copy and (analyser.has_ended or not is_plainly_shaky(analyser.course)):
+                reason = reason_not_to_render(analyser.result, lock)
+            if reason is None:
+                rendering = self._render(source, analyser, task.scratch / "new.mp4", progress.of_rendering)
+            analysis = analyser.result
 
         if reason is None:
-            progress = _part(task.progress, _ANALYSIS_SHARE, 1)
-            rendering = render_stabilized(
-                source, analysis, task.scratch / "new.mp4", settings, self._equipment, progress
-            )
             written, scores = rendering.written, score_columns(analysis.scores, rendering.scores, rendering.framing)
-            reason = reason_to_discard(analysis.scores, rendering.scores, lock) if may_copy else None
+            if may_copy:
+                reason = reason_not_to_render(analysis, lock) or reason_to_discard(
+                    analysis.scores, rendering.scores, lock
+                )
         if reason is not None:
             written = copy_streams(source, task.scratch / "copy", settings.encoding)
             scores = score_columns(analysis.scores, analysis.scores, UNTOUCHED)
             if written.encoder:
                 reason += "; it was encoded again, unwarped, since its stream cannot be copied"
         verify(source, written, analysis.times_s)
-        row |= scores | {"render_s": time.monotonic() - analysed, "dropped_streams": list(written.dropped)}
+        row = video_columns(source, len(analysis.times_s)) | scores | {"dropped_streams": list(written.dropped)}
+        row |= {"analysis_s": analyser.seconds, "render_s": time.monotonic() - began - analyser.seconds}
         row["device"] = generator.device.type if (generator := self._equipment.generator) else "cpu"
 
         files = {f"videos/{task.name}{written.path.suffix}": written.path}
@@ -69,9 +74,25 @@ class StabilizeWorker:
             write_motion(path, analysis.times_s, warps)
         return Outcome("unchanged" if reason else "stabilized", reason, files, row)
 
+    def _render(self, source: Source, analyser: Analyser, path: Path, progress: Progress) -> Rendering:
+        with suppress(ReplannedError):
+            return render_stabilized(source, analyser, path, self._settings, self._equipment, progress)
+        return render_stabilized(source, analyser, path, self._settings, self._equipment, progress)
 
-def _part(progress: Progress, start: float, end: float) -> Progress:
-    return lambda share=None: progress(None if share is None else start + share * (end - start))
+
+class _TwoPartProgress:
+    """Analysis and rendering may go on side by side."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._analysed, self._rendered = progress, 0.0, 0.0
+
+    def of_analysis(self, share: float | None = None) -> None:
+        self._analysed = share or self._analysed
+        self.of_rendering()
+
+    def of_rendering(self, share: float | None = None) -> None:
+        self._rendered = share or self._rendered
+        self._progress(_ANALYSIS_SHARE * self._analysed + (1 - _ANALYSIS_SHARE) * self._rendered)
 
 
 def _frame_warps(analysis: Analysis) -> Floats:
