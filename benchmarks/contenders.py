@@ -4,7 +4,8 @@ import json
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 STEADYREEL = str(Path(sys.executable).with_name("steadyreel"))
@@ -38,6 +39,17 @@ def run_transcode(place: Path, folder: Path) -> None:
     (folder / "videos").mkdir(parents=True, exist_ok=True)
     for video in videos_in(place):
         subprocess.run([*_FFMPEG, "-i", video, *_X264, output_of(video, folder)], check=True)
+
+
+def run_decode(place: Path) -> None:
+    for video in videos_in(place):
+        subprocess.run([*_FFMPEG, "-i", video, "-an", "-f", "null", "-"], check=True)
+
+
+def seconds_of(run: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    run()
+    return time.perf_counter() - began
 
 
 def run_contender(name: str, place: Path, folder: Path) -> None:

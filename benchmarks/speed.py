@@ -1,8 +1,7 @@
 """Whole-process time of `steadyreel stabilize`, beside two-pass vid.stab and a plain FFmpeg transcode."""
 
 import subprocess
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice
@@ -11,7 +10,7 @@ from statistics import median
 
 import tyro
 
-from benchmarks.contenders import print_table, run_steadyreel, run_transcode, run_vidstab, videos_in
+from benchmarks.contenders import print_table, run_steadyreel, run_transcode, run_vidstab, seconds_of, videos_in
 
 _FPS = 30
 
@@ -56,7 +55,8 @@ def main(shaky: Path, steady: Path, work: Path, /, only: tuple[str, ...] = tuple
             flags = [] if job.steady else ["--render", "always"]
             runs = [partial(run_steadyreel, flags=flags), run_transcode, *[run_vidstab] * job.with_vidstab]
             times_s = [
-                [_seconds(run, place, work / f"out-{name}-{i}") for i, run in enumerate(runs)] for _ in range(rounds)
+                [seconds_of(partial(run, place, work / f"out-{name}-{i}")) for i, run in enumerate(runs)]
+                for _ in range(rounds)
             ]
             ours_s, transcode_s, *vidstab_s = map(median, zip(*times_s, strict=True))
             frames = job.clips * job.seconds * _FPS
@@ -96,12 +96,6 @@ def _scaled(footage: Path, job: Work, folder: Path) -> Path:
             ["ffmpeg", "-nostdin", "-v", "error", "-i", source, "-vf", f"{looped},{sized}", *encoder, clip], check=True
         )
     return folder
-
-
-def _seconds(run: Callable[[Path, Path], None], place: Path, folder: Path) -> float:
-    began = time.perf_counter()
-    run(place, folder)
-    return time.perf_counter() - began
 
 
 if __name__ == "__main__":

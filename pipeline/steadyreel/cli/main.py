@@ -1,6 +1,8 @@
 """Picks the command, parses its flags, and turns its errors into messages and exit statuses."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -9,11 +11,15 @@ from collections.abc import Sequence
 
 from steadyreel.cli.commands import SUMMARIES
 from steadyreel.errors import SteadyreelError, UsageError
+from steadyreel.runtime.memory import reuse_freed_memory
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `steadyreel ARGUMENTS` and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # the process is ours
+        arguments = sys.argv[1:]
+        reuse_freed_memory()
+        atexit.register(gc.freeze)  # or Python would spend a third of a second collecting torch on the way out
     name = _parser().parse_args(arguments[:1]).command
     try:
         return _run(name, arguments[1:])

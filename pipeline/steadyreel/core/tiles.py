@@ -30,8 +30,8 @@ def tiles_of(mesh_px: Floats, width: int, height: int, offset_px: tuple[float, f
     row, column = divmod(cells, _CELLS)
     strip = np.arange(len(cells)) - (np.cumsum(strips) - strips)[cells]
     cell_size = np.array([width, height]) / _CELLS
-    starts = np.round(np.column_stack([column, row + strip / strips[cells]]) * cell_size)
-    ends = np.round(np.column_stack([column + 1, row + (strip + 1) / strips[cells]]) * cell_size)
+    starts = np.round(np.column_stack([column, row + strip / strips[cells]]) * cell_size - offset_px)
+    ends = np.round(np.column_stack([column + 1, row + (strip + 1) / strips[cells]]) * cell_size - offset_px)
 
     # Each tile takes the mesh's value and slopes at its middle.
     u, v = (((starts + ends) / 2 + offset_px) / cell_size - np.column_stack([column, row])).T[..., None]

@@ -7,6 +7,7 @@ from typing import Any
 import ray
 
 from steadyreel.runtime.events import Fault
+from steadyreel.runtime.memory import loading_for_good, reuse_freed_memory
 from steadyreel.runtime.work import Handler, Resources
 
 
@@ -35,9 +36,11 @@ class Worker:
         return ray.get_runtime_context().get_node_id()
 
     def load(self, pickled_factory: bytes, resources: Resources) -> Fault | None:
+        reuse_freed_memory()
         try:
-            make_handler: Callable[[Resources], Handler] = ray.cloudpickle.loads(pickled_factory)
-            self._handler = make_handler(resources)
+            with loading_for_good():
+                make_handler: Callable[[Resources], Handler] = ray.cloudpickle.loads(pickled_factory)
+                self._handler = make_handler(resources)
         except Exception as error:
             return Fault.of(error)
         return None

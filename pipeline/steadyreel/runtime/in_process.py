@@ -1,11 +1,13 @@
 """Works through a backlog in this process, one job at a time and without Ray."""
 
+import gc
 import time
 from collections.abc import Callable
 from contextlib import closing
 
 from steadyreel.runtime.backlog import Backlog, Ticket
 from steadyreel.runtime.events import Fault, Listener, Pulse
+from steadyreel.runtime.memory import loading_for_good
 from steadyreel.runtime.sizing import Demand, this_machine
 from steadyreel.runtime.work import Handler, Progress, Resources
 
@@ -17,8 +19,13 @@ def run_in_process(
 ) -> None:
     resources = this_machine(demand)
     while backlog.unfinished:
-        with closing(make_handler(resources)) as handler:
-            _work_until_a_fault(handler, backlog, listener)
+        try:
+            with loading_for_good():
+                handler = make_handler(resources)
+            with closing(handler):
+                _work_until_a_fault(handler, backlog, listener)
+        finally:
+            gc.unfreeze()  # the process may be somebody else's
 
 
 def _work_until_a_fault(handler: Handler, backlog: Backlog, listener: Listener) -> None:

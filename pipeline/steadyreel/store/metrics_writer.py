@@ -40,7 +40,7 @@ class MetricsWriter:
         self._publish = publish
         self._rows_per_file = rows_per_file
         self._waiting: list[Row] = []
-        self._written = SCHEMA.empty_table()
+        self._written = pa.Table.from_batches([], SCHEMA)  # `empty_table` would import pandas
         self._date: date | None = None
         self._name = ""
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from steadyreel.core.mesh import LATTICE, bilinear_weights, pixel_centres
 from steadyreel.core.thumbnail import SQUARE_SIDE
+from steadyreel.core.warp import warp_planes
 
 PIXELS_PER_UNIT = SQUARE_SIDE / 2
 
@@ -47,8 +48,13 @@ class Comparison:
 
 def held_still(maps: Tensor, flow_px: Tensor) -> Tensor:
     """Square maps (n, channels, side, side) with a flow (n, 2, 9, 9) into them taken out."""
-    spread = upsampler(maps.shape[-1], flow_px.device)
     mesh = _vertices(flow_px.device) + flow_px / PIXELS_PER_UNIT
+    if maps.is_cpu and maps.shape[-1] == SQUARE_SIDE:  # pictures need no gradient, and OpenCV takes half as long
+        held = torch.empty_like(maps)
+        for picture, warp, output in zip(maps.numpy(), mesh.permute(0, 2, 3, 1).numpy(), held.numpy(), strict=True):
+            warp_planes(picture, warp, output)
+        return held
+    spread = upsampler(maps.shape[-1], flow_px.device)
     grid = (spread @ (mesh @ spread.T)).permute(0, 2, 3, 1)
     return functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)
 
