@@ -13,6 +13,7 @@ from tests.cameras import plain_take
 from tests.clips import make_clip, read_frames
 
 FRAMES, FRAME_BYTES = 130, 320 * 180 * 3 // 2
+GLIMPSE_FRAMES = 10  # show that a video is not steady already
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def run(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("room_frames", "settings"), [(200, {}), (90, {}), (0, {"online": True})])
 def test_a_shaky_video_is_decoded_once(run, pictures, room_frames, settings, threads):
     row, decoded = run(pictures, room_frames, threads=threads, **settings)
-    assert decoded == FRAMES
+    assert FRAMES <= decoded <= FRAMES + GLIMPSE_FRAMES
     assert row["shake_after"] < (0.35 if settings else 0.1) * row["shake_before"]
 
 
@@ -55,12 +56,20 @@ def test_a_shaky_video_is_decoded_once(run, pictures, room_frames, settings, thr
 )
 def test_a_path_that_must_see_further_has_the_first_frames_decoded_again(run, pictures, room_frames, settings):
     row, decoded = run(pictures, room_frames, **settings)
-    assert 2 * FRAMES - room_frames - 8 <= decoded < 2 * FRAMES - room_frames
+    assert decoded == pytest.approx(2 * FRAMES - room_frames, abs=GLIMPSE_FRAMES)
     assert row["shake_after"] < 0.1 * row["shake_before"]
 
 
-def test_shake_after_a_calm_opening_is_mended(run, pictures):
-    row, _ = run(pictures[:1] * 100 + pictures[:30], 90)
+def test_a_steady_video_is_only_scored(run, pictures, monkeypatch):
+    monkeypatch.delattr("steadyreel.stages.stabilize.following.Watcher")
+    row, decoded = run(pictures[:1] * FRAMES, 90)
+    assert (row["status"], decoded) == ("unchanged", FRAMES)
+
+
+@pytest.mark.parametrize("calm_frames", [40, 100, 128])
+def test_shake_after_a_calm_opening_is_mended(run, pictures, calm_frames):
+    row, decoded = run(pictures[:1] * calm_frames + pictures[:30], 90)
+    assert decoded <= 2 * (calm_frames + 30)
     assert row["status"] == "stabilized" and row["shake_after"] < 0.2 * row["shake_before"]
 
 
@@ -68,7 +77,7 @@ def test_shake_after_a_calm_opening_is_mended(run, pictures):
 def test_bars_that_go_away_after_rendering_began_are_warped_from_the_start(run, pictures, threads):
     boxed = [cv2.copyMakeBorder(each[30:-30], 30, 30, 0, 0, cv2.BORDER_CONSTANT) for each in pictures[:115]]
     row, decoded = run(boxed + pictures[115:], 90, threads=threads)
-    assert row["status"] == "stabilized" and decoded > FRAMES
+    assert row["status"] == "stabilized" and decoded > FRAMES + GLIMPSE_FRAMES
 
 
 def test_a_video_that_starts_shaky_but_cannot_be_mended_is_still_copied(run, pictures):

@@ -27,10 +27,11 @@ from steadyreel.stages.stabilize.equipment import Equipment
 from steadyreel.stages.stabilize.following import follow
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
-_CHEAP_BYTES = 380_000_000  # four seconds of 1080p, past which the path gains next to nothing
+_CHEAP_BYTES = 170_000_000  # fresh memory takes time too
 _SPARE_BYTES = 570_000_000  # of a worker's 1.5 GB at 1080p
 _SPARE_BYTES_AT_4K = 1_150_000_000
-_LEAST_WINDOW_IN_SMOOTHNESSES = 1.5  # with less to look ahead at, the path is measurably less steady
+# Windows, in multiples of the smoothness. Past the ample one the path gains next to nothing.
+_LEAST_WINDOW, _AMPLE_WINDOW = 1.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ class Analyser:
         self._source, self._threads, self._progress = source, equipment.threads, progress
         self._meter = Meter(settings.scoring, info.aspect)
         self._stretches = follow(source, settings, equipment, self._meter)
-        least_window_frames = _least_window_frames(info, settings.path)
-        self._room_frames = _room_frames(info, least_window_frames)
-        self._keeps_pace = settings.path.online or self._room_frames >= least_window_frames
+        least, ample = (_window_frames(each, info, settings.path) for each in (_LEAST_WINDOW, _AMPLE_WINDOW))
+        self._room_frames = _room_frames(info, ample)
+        self._keeps_pace = settings.path.online or self._room_frames >= least
         self._held = deque[Frame](maxlen=self._room_frames + equipment.batch_frames)
         window_frames = self._room_frames if self._keeps_pace else LONGEST_WINDOW_FRAMES
         self.course = Course(info.aspect, settings.path, window_frames)
@@ -129,15 +130,15 @@ class Analyser:
         self.seconds += time.monotonic() - began
 
 
-def _room_frames(info: VideoInfo, least_window_frames: int) -> int:
+def _room_frames(info: VideoInfo, ample_frames: int) -> int:
     """How many frames to hold: no more than the path needs, unless they are small."""
     if info.bit_depth > 8:  # x265 needs that memory, and dwarfs a second decode
         return 0
     spare_bytes = _SPARE_BYTES_AT_4K if info.width * info.height > 8e6 else _SPARE_BYTES
-    wanted = max(least_window_frames, _CHEAP_BYTES // info.frame_bytes)
+    wanted = max(ample_frames, _CHEAP_BYTES // info.frame_bytes)
     return min(wanted, spare_bytes // info.frame_bytes, LONGEST_WINDOW_FRAMES)
 
 
-def _least_window_frames(info: VideoInfo, settings: PathSettings) -> int:
-    wanted = _LEAST_WINDOW_IN_SMOOTHNESSES * max(settings.smoothness, PathSettings.smoothness) * float(info.frame_rate)
+def _window_frames(smoothnesses: float, info: VideoInfo, settings: PathSettings) -> int:
+    wanted = smoothnesses * max(settings.smoothness, PathSettings.smoothness) * float(info.frame_rate)
     return LONGEST_WINDOW_FRAMES if settings.lock else int(np.clip(wanted, 30, LONGEST_WINDOW_FRAMES))

@@ -1,4 +1,4 @@
-"""Whether a video is better left as it is. Each function gives the reason if so."""
+"""Whether a video is better left as it is. A reason is given if so."""
 
 import numpy as np
 
@@ -14,11 +14,18 @@ _WORTHWHILE_SHARE = 0.9
 _STILL_PX, _MOVING_PX = 0.1, 2.0
 
 
-def is_plainly_shaky(course: Course) -> bool:
-    """Whether the motion so far makes it unlikely that there will be a reason."""
-    motion = course.motion
-    shake = expected_shake(motion, course.times_s, course.aspect)
-    return bool(len(shake) and shake.mean() > 2 * _STEADY_SHAKE) and not _only_scrolls(motion)
+def reason_by_scores(scores: Steadiness) -> str | None:
+    if not scores.is_sure or scores.shake is None:
+        return None
+    return _reason_by_shake(scores.shake, _worst_second(scores))
+
+
+def is_plainly_shaky(opening: Course, screened: Steadiness) -> bool:
+    """Whether what has been seen so far makes it unlikely that the whole will give a reason."""
+    motion = opening.motion
+    shake = expected_shake(motion, opening.times_s, opening.aspect)
+    has_bad_second = screened.is_sure and _worst_second(screened) >= _STEADY_WORST_SECOND
+    return (has_bad_second or shake.sum() > 2 * _STEADY_SHAKE * len(shake)) and not _only_scrolls(motion)
 
 
 def reason_not_to_render(analysis: Analysis, lock: bool) -> str | None:
@@ -31,13 +38,10 @@ def reason_not_to_render(analysis: Analysis, lock: bool) -> str | None:
         return None
     if _only_scrolls(motion):
         return "steady already: it only scrolls or slides between holds, as a screen recording does"
-    if scores.is_sure and scores.shake is not None:
-        shake, worst = scores.shake, max((each for each in scores.timeline or [] if each is not None), default=0)
-    else:
-        seconds = (times_s[1:-1] - times_s[0]).astype(int)
-        shake, worst = measured.mean(), (np.bincount(seconds, measured) / np.maximum(np.bincount(seconds), 1)).max()
-    if shake < _STEADY_SHAKE and worst < _STEADY_WORST_SECOND:
-        return f"steady already: its shake is {shake:.2f}"
+    seconds = (times_s[1:-1] - times_s[0]).astype(int)
+    worst = (np.bincount(seconds, measured) / np.maximum(np.bincount(seconds), 1)).max()
+    if reason := reason_by_scores(scores) if scores.is_sure else _reason_by_shake(measured.mean(), worst):
+        return reason
     if expected_shake(motion, times_s, analysis.aspect, analysis.warps).sum() > _WORTHWHILE_SHARE * measured.sum():
         return "it would be no steadier within the crop limit: a lower --min-crop may help"
     return None
@@ -49,6 +53,15 @@ def reason_to_discard(before: Steadiness, after: Steadiness, lock: bool) -> str 
     if after.shake >= max(before.shake, _STEADY_SHAKE * lock):
         return f"no steadier after correction: its shake went from {before.shake:.2f} to {after.shake:.2f}"
     return None
+
+
+def _reason_by_shake(shake: float, worst_second: float) -> str | None:
+    is_steady = shake < _STEADY_SHAKE and worst_second < _STEADY_WORST_SECOND
+    return f"steady already: its shake is {shake:.2f}" if is_steady else None
+
+
+def _worst_second(scores: Steadiness) -> float:
+    return max((each for each in scores.timeline or [] if each is not None), default=0)
 
 
 def _only_scrolls(motion: Motion) -> bool:

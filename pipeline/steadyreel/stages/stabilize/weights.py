@@ -30,8 +30,8 @@ class Weights:
 
         from steadyreel.model.weights import load_generator
 
-        # Freeing one large block teaches glibc to keep such blocks. Otherwise it hands the network's temporaries back
-        # to the kernel after every batch, and faulting them in again takes a third of the generator's time.
+        # In a caller's process the allocator is not ours to set, but freeing one large block teaches glibc to keep
+        # such blocks. Faulting the network's temporaries in again for every batch takes a third of its time.
         bytes(30 << 20)
         place = self.place or Place.of(SHIPPED_WEIGHTS)
         with TemporaryDirectory() as folder:
