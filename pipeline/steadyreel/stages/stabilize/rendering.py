@@ -58,10 +58,9 @@ def render_stabilized(
                 progress(min(1.0, number / max(1, info.frame_count)))
                 yield output
 
-    # Even a worker with one core encodes on a thread of its own: near a run's end, others leave their cores idle.
     with (
         render(source, path, settings.encoding, threads) as renderer,
-        closing(ahead(warped_frames(), _FRAMES_AHEAD)) as outputs,
+        closing(ahead(warped_frames(), _FRAMES_AHEAD * (threads > 1))) as outputs,
     ):
         for output in outputs:
             renderer.write(output)
