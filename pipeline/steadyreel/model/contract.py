@@ -49,9 +49,9 @@ class Generator(nn.Module, ABC):
     def replayed(self) -> Replayed:
         return Replayed(self.step)
 
-    @abstractmethod
     def step(self, *tensors: Any) -> Sequence[Tensor]:
         """What a follower runs on its next frames and their history. It never waits for the device."""
+        return self(*tensors)
 
     @abstractmethod
     def follow(self, framing: Framing) -> Follower:
