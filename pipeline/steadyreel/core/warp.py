@@ -15,7 +15,8 @@ PlaneWarper = Callable[[Sequence[np.ndarray], Floats, Sequence[np.ndarray], Inte
 _FLAGS = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}
 _CUBIC_SLIP_PX = 0.048  # OpenCV's cubic kernel misplaces samples by up to this, which would show as shake
 _LEAST_TILED_SIDE = 500  # below this, a call for each tile costs more than it saves
-_STRIP_PIXELS = 1 << 17  # a strip's coordinates should still be in the cache when they are read
+# A strip's coordinates stay in the cache, and are too few for BLAS to wake threads that would then fight with torch's.
+_STRIP_PIXELS = 28_000
 
 
 def warp_planes(
