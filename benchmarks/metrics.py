@@ -1,4 +1,4 @@
-"""Times `query` and `report` on made-up rows, beside a bare `import torch`."""
+"""Times `--help`, and `query` and `report` on made-up rows, beside a bare `import torch`."""
 
 import random
 import statistics
@@ -38,6 +38,7 @@ def main(rows: int = 100_000, repeats: int = 5, keep: Path | None = None) -> Non
         steadyreel = str(Path(sys.executable).with_name("steadyreel"))
         commands = {
             "`import torch`": [sys.executable, "-c", "import torch"],
+            "`stabilize --help`": [steadyreel, "stabilize", "--help"],
             "`query`, the ten shakiest": [steadyreel, "query", output, _SQL],
             "`report`": [steadyreel, "report", output],
         }

@@ -88,10 +88,13 @@ class Analyser:
         return Analysis(course.times_s, course.motion, warps, course.bars, course.aspect, self._meter.result())
 
     def cues(self) -> Generator[Cue]:
-        """Every frame from the start, with its warp. Raises ReplannedError at most once for a video."""
+        """Every frame from the start, with its warp. They end in a ReplannedError at most once for a video."""
         if not self._keeps_pace:
             self._read_to_end()
         self._settle()
+        return self._cues()
+
+    def _cues(self) -> Generator[Cue]:
         with closing(self._frames()) as frames:
             for number, frame in enumerate(frames):
                 if self.course.is_outdated:

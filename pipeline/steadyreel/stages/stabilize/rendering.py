@@ -44,10 +44,11 @@ def render_stabilized(
     progress: Progress,
 ) -> Rendering:
     info, threads, interpolation = source.info, equipment.threads, settings.following.interpolation
+    coming = analyser.cues()
     meter, framing = Meter(settings.scoring, info.aspect), FramingMeter(settings.scoring, analyser.course.aspect)
 
     def warped_frames() -> Generator[Frame]:
-        with closing(ahead(analyser.cues(), _FRAMES_AHEAD * (threads > 1))) as cues:
+        with closing(ahead(coming, _FRAMES_AHEAD * (threads > 1))) as cues:
             for number, (frame, warp, bars) in enumerate(cues):
                 output = renderer.blank(frame)
                 _warp_frame(frame, warp, bars, output, info, equipment.warp_planes, interpolation)
