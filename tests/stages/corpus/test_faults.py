@@ -128,6 +128,7 @@ def hear_ctrl_c():
 
 def is_alive(pid):
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1  # the last thread closes the files
     except psutil.NoSuchProcess:
         return False

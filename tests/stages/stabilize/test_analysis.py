@@ -8,6 +8,7 @@ import pytest
 import steadyreel
 from steadyreel.core.warp import warped
 from steadyreel.media.decode import Decoder
+from steadyreel.stages.stabilize import analysis
 from steadyreel.store.metrics_motion import read_motion
 from tests.cameras import plain_take
 from tests.clips import make_clip, read_frames
@@ -28,7 +29,8 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(Decoder, "frames", lambda *args: (decoded.append(0) or each for each in frames_of(*args)))
 
     def run(pictures, room_frames, **settings):
-        monkeypatch.setattr("steadyreel.stages.stabilize.analysis._SPARE_BYTES", room_frames * FRAME_BYTES)
+        spare_bytes = room_frames * FRAME_BYTES + len(pictures) * analysis._COURSE_BYTES_A_FRAME
+        monkeypatch.setattr(analysis, "_SPARE_BYTES", spare_bytes)
         clip, output = make_clip(tmp_path / "a.mp4", pictures), tmp_path / "out"
         lossless = {"crf": 0, "max_growth": np.inf}
         steadyreel.stabilize(clip, output, method="tracker", save_motion=True, quiet=True, **lossless, **settings)

@@ -28,8 +28,9 @@ from steadyreel.stages.stabilize.following import follow
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
 _CHEAP_BYTES = 170_000_000  # fresh memory takes time too
-_SPARE_BYTES = 570_000_000  # of a worker's 1.5 GB at 1080p
+_SPARE_BYTES = 590_000_000  # of a worker's 1.5 GB at 1080p
 _SPARE_BYTES_AT_4K = 1_150_000_000
+_COURSE_BYTES_A_FRAME = 2000
 # Windows, in multiples of the smoothness. Past the ample one the path gains next to nothing.
 _LEAST_WINDOW, _AMPLE_WINDOW = 1.5, 2.0
 
@@ -138,6 +139,7 @@ def _room_frames(info: VideoInfo, ample_frames: int) -> int:
     if info.bit_depth > 8:  # x265 needs that memory, and dwarfs a second decode
         return 0
     spare_bytes = _SPARE_BYTES_AT_4K if info.width * info.height > 8e6 else _SPARE_BYTES
+    spare_bytes = max(0, spare_bytes - _COURSE_BYTES_A_FRAME * info.frame_count)
     wanted = max(ample_frames, _CHEAP_BYTES // info.frame_bytes)
     return min(wanted, spare_bytes // info.frame_bytes, LONGEST_WINDOW_FRAMES)
 
