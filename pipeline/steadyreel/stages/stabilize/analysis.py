@@ -28,9 +28,9 @@ from steadyreel.stages.stabilize.following import follow
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
 _CHEAP_BYTES = 170_000_000  # fresh memory takes time too
-_SPARE_BYTES = 590_000_000  # of a worker's 1.5 GB at 1080p
+_SPARE_BYTES = 450_000_000  # of a worker's 1.5 GB at 1080p
 _SPARE_BYTES_AT_4K = 1_150_000_000
-_COURSE_BYTES_A_FRAME = 2000
+_COURSE_BYTES_A_FRAME = 3000
 # Windows, in multiples of the smoothness. Past the ample one the path gains next to nothing.
 _LEAST_WINDOW, _AMPLE_WINDOW = 1.5, 2.0
 
