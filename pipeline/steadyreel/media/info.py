@@ -85,6 +85,10 @@ class VideoInfo:
         _, _, _, c, d, *_ = self.display_matrix or (1, 0, 0, 0, 1)
         return round(np.arctan2(c, d) / (np.pi / 2)) % 4
 
+    def share_of(self, frames: int) -> float:
+        """How much of the video so many frames are, from 0 to 1."""
+        return min(1.0, frames / max(1, self.frame_count))
+
     def upright(self, picture: np.ndarray) -> np.ndarray:
         """A view of a stored picture (rows, columns, ...), mirrored and turned as a player shows it."""
         return np.rot90(picture[:, ::-1] if self.mirrored else picture, self.quarter_turns)

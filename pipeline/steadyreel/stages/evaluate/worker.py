@@ -59,7 +59,7 @@ class Evaluator:
     def _metered(self, source: Source, meter: Meter, task: Task) -> Iterator[Frame]:
         for number, frame in enumerate(source.frames(self._threads)):
             meter.add(thumbnail(frame.planes[0], source.info.bit_depth), frame.time_s)
-            task.progress(min(1.0, number / max(1, source.info.frame_count)))
+            task.progress(source.info.share_of(number))
             yield frame
 
 

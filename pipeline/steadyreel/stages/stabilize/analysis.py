@@ -125,7 +125,7 @@ class Analyser:
             self._held += found[0]
             self.course.add(found[1])
         self.has_ended = found is None
-        self._progress(min(1.0, self.course.frames / max(1, self._source.info.frame_count)))
+        self._progress(self._source.info.share_of(self.course.frames))
         self.seconds += time.monotonic() - began
 
     def _settle(self) -> None:

@@ -56,7 +56,7 @@ def render_stabilized(
                 meter.add(small, frame.time_s)
                 if framing.wants(number):
                     framing.add(bars.picture(thumbnail(frame.planes[0], info.bit_depth)), bars.picture(small), warp)
-                progress(min(1.0, number / max(1, info.frame_count)))
+                progress(info.share_of(number))
                 yield output
 
     with (

@@ -37,7 +37,7 @@ def screen(
         for frame in frames:
             meter.add(thumbnail(frame.planes[0], info.bit_depth), frame.time_s)
             times_s.append(frame.time_s)
-            progress(min(1.0, len(times_s) / max(1, info.frame_count)))
+            progress(info.share_of(len(times_s)))
             if len(times_s) == next_look:
                 next_look *= 2
                 if not goes_on(so_far := deepcopy(meter).result()):  # a result ends the meter's open stretches

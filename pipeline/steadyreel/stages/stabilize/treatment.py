@@ -64,8 +64,10 @@ def treat(
             render = partial(render_stabilized, source, analyser, destination, settings, equipment, parts.of_rendering)
             rendering = _twice_if_replanned(render)
         analysis = analyser.result
-    if reason is None and may_copy:
-        reason = reason_not_to_render(analysis, lock) or reason_to_discard(analysis.scores, rendering.scores, lock)
+    if may_copy and not must_wait:
+        reason = reason_not_to_render(analysis, lock)
+    if may_copy and reason is None:
+        reason = reason_to_discard(analysis.scores, rendering.scores, lock)
     result = LeftAlone(reason, analysis.times_s, analysis.scores) if reason else Mended(analysis, rendering)
     return result, screening_s + analyser.seconds
 
