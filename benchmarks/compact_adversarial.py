@@ -6,15 +6,15 @@ import torch
 import tyro
 
 from benchmarks.contenders import print_table
-from steadyreel.model.adversary import Discriminator
 from steadyreel.model.compact.comparison import held_still
 from steadyreel.model.compact.losses import alignment_losses
 from steadyreel.model.compact.recipe import CompactRecipe, augmented
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS, CompactTraining
 from steadyreel.model.data.shards import Shards
 from steadyreel.model.data.stream import BatchStream
-from steadyreel.model.layers import signed
-from steadyreel.model.learner import Learner
+from steadyreel.model.paper.discriminator import Discriminator
+from steadyreel.model.paper.layers import signed
+from steadyreel.model.training.optimizer import ScheduledOptimizer
 from steadyreel.model.training.validation import validate
 from steadyreel.model.weights import load_generator
 
@@ -36,7 +36,7 @@ def _trained(data: Shards, steps: int, weight: float) -> dict[str, float]:
     recipe.generator.load_state_dict(shipped.state_dict())
     # As the paper's D2 does, it judges whether a frame stands still against the one before.
     critic = Discriminator(condition_channels=1, frame_channels=1, width=8)
-    critic_learner = Learner(torch.optim.Adam(critic.parameters(), 2e-4, (0.5, 0.999)), lambda _: 1.0)
+    critic_learner = ScheduledOptimizer(torch.optim.Adam(critic.parameters(), 2e-4, (0.5, 0.999)), lambda _: 1.0)
     stream = BatchStream(data, recipe.needs, seed=1)
     for step in range(steps):
         pixels, true_flow_px, aspects = augmented(stream.batch(step))
@@ -45,9 +45,9 @@ def _trained(data: Shards, steps: int, weight: float) -> dict[str, float]:
         if weight:
             before, incoming = signed(pixels[:, 1]), signed(pixels[:, 2])
             held = held_still(incoming, alignment.flow_px[: len(pixels)])
-            critic_learner.lower(critic.own_loss(before, held_still(incoming, true_flow_px[:, 0]), held))
+            critic_learner.step(critic.own_loss(before, held_still(incoming, true_flow_px[:, 0]), held))
             loss = loss + weight * critic.generator_loss(before, held)
-        recipe.learners["generator"].lower(loss)
+        recipe.optimizers["generator"].step(loss)
     return validate(recipe.generator, data, frames=10_000)
 
 

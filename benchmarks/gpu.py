@@ -20,7 +20,7 @@ from steadyreel.core.synthetic.take import Take
 from steadyreel.core.thumbnail import square, thumbnail
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
 from steadyreel.model.contract import Generator
-from steadyreel.model.device_warp import DeviceWarp
+from steadyreel.model.gpu.warp import DeviceWarp
 from steadyreel.model.paper.generator import PaperGenerator
 from steadyreel.model.paper.settings import PaperSettings
 from steadyreel.model.weights import load_generator
@@ -71,9 +71,9 @@ def untrained_paper_generator(settings: PaperSettings) -> Generator:
 
 
 def _followed(generator: Generator, squares_of: Callable[[np.ndarray], np.ndarray], count: int) -> Motion:
-    follower = generator.follow(Framing(16 / 9))
+    estimator = generator.start_video(Framing(16 / 9))
     batches = np.array_split(np.arange(count), -(-count // generator.batch_frames))
-    return Motion.joined([follower.measure(squares_of(each % _DISTINCT_FRAMES), each / 30) for each in batches])
+    return Motion.joined([estimator.measure(squares_of(each % _DISTINCT_FRAMES), each / 30) for each in batches])
 
 
 def _rate(generator: Generator, squares_of: Callable[[np.ndarray], np.ndarray], count: int) -> int:

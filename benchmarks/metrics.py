@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 import tyro
 
-from steadyreel.store.metrics import Row
-from steadyreel.store.metrics_writer import MetricsWriter
+from steadyreel.store.metrics.schema import Row
+from steadyreel.store.metrics.writer import MetricsWriter
 from steadyreel.store.places import Place
 
 _SQL = "SELECT source, shake_before, shake_after, reason FROM videos ORDER BY shake_after DESC LIMIT 10"

@@ -25,14 +25,14 @@ from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import Floats, warps_of
 from steadyreel.core.thumbnail import square
 from steadyreel.core.warp import warped
+from steadyreel.corpus.listing import find_videos
+from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.media.source import open_source
 from steadyreel.media.writer import write_video
 from steadyreel.model.paper.generator import PaperGenerator
 from steadyreel.model.paper.settings import TRANSFORMERS, PaperSettings, PaperTraining
 from steadyreel.model.training.settings import LoopSettings, TrainingPlan
 from steadyreel.model.weights import load_generator
-from steadyreel.stages.corpus.listing import find_videos
-from steadyreel.stages.corpus.settings import CorpusSettings
 from steadyreel.stages.evaluate.run import evaluate
 from steadyreel.stages.evaluate.settings import EvaluateSettings
 from steadyreel.stages.train.run import train
@@ -102,9 +102,9 @@ class Ablations:
 
 def render_as_published(generator: PaperGenerator, video: Path, destination: Path) -> None:
     source = open_source(video)
-    follower, frames, parts = generator.follow(Framing(source.info.aspect)), source.frames(), []
+    estimator, frames, parts = generator.start_video(Framing(source.info.aspect)), source.frames(), []
     while portion := [(square(frame.rgb()), frame.time_s) for frame in islice(frames, 64)]:
-        parts.append(follower.transforms(*(np.array(column) for column in zip(*portion, strict=True))))
+        parts.append(estimator.transforms(*(np.array(column) for column in zip(*portion, strict=True))))
     transforms = np.concatenate(parts)
     warps = warps_of(transforms @ largest_common_crop(transforms))
 

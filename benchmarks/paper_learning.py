@@ -15,12 +15,12 @@ import tyro
 from tyro.conf import Positional
 
 from steadyreel.core.mesh import half_sides, warps_of
-from steadyreel.core.path.leftover import HALF_DIAGONAL_PX
-from steadyreel.model.batch import Pick
+from steadyreel.core.path.residual_shake import HALF_DIAGONAL_PX
+from steadyreel.model.data.batch import Pick
 from steadyreel.model.data.shards import Shards
 from steadyreel.model.data.stream import picked
-from steadyreel.model.layers import signed
 from steadyreel.model.paper.generator import PaperGenerator
+from steadyreel.model.paper.layers import signed
 from steadyreel.model.paper.settings import PaperSettings, PaperTraining
 from steadyreel.model.training.loop import Trainer
 from steadyreel.model.training.settings import LoopSettings, TrainingPlan

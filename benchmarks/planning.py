@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 import fsspec
 import tyro
 
-from steadyreel.stages.corpus.contract import Stage
-from steadyreel.stages.corpus.engine import run_corpus
-from steadyreel.stages.corpus.layout import ledger_folder
-from steadyreel.stages.corpus.listing import find_videos
-from steadyreel.stages.corpus.plan import recipe_of
-from steadyreel.stages.corpus.settings import CorpusSettings
+from steadyreel.corpus.contract import Stage
+from steadyreel.corpus.engine import run_corpus
+from steadyreel.corpus.layout import ledger_folder
+from steadyreel.corpus.listing import find_videos
+from steadyreel.corpus.plan import fingerprint_of
+from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.store.ledger import Ledger, Record
 from steadyreel.store.places import Place
 
@@ -56,7 +56,7 @@ def make_corpus(folder: Path, done: int, new: int) -> None:
         if number % 1000 == 0:
             path.parent.mkdir(parents=True)
         path.touch()
-    recipe, entries = recipe_of(_STAGE), list(Place.of(folder / "uploads").list())[:done]
+    recipe, entries = fingerprint_of(_STAGE), list(Place.of(folder / "uploads").list())[:done]
     records = [
         Record(e.name, e.version, recipe, "stabilized", 0, e.url, 0, (f"videos/{e.name}.mp4",), 0) for e in entries
     ]

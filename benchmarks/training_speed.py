@@ -20,8 +20,8 @@ from steadyreel.model.catalog import RECIPE_NAMES, RecipeName
 from steadyreel.model.data.frames import decoded
 from steadyreel.model.data.shards import Shards
 from steadyreel.model.data.stream import BatchStream
-from steadyreel.model.recipe import Recipe
 from steadyreel.model.training.loop import Trainer
+from steadyreel.model.training.recipe import Recipe
 from steadyreel.model.training.settings import TrainingPlan
 
 _WARM_UP_BATCHES = 32  # until each of the stream's lanes holds a segment
@@ -79,10 +79,10 @@ def _frame_rate(recipe: Recipe, data: Shards, seconds: Callable[[], float]) -> f
     generator, table = recipe.generator.eval(), data.read(max(data.training, key=lambda segment: segment.frames))
     squares = np.stack([decoded(table, "unstable", row, generator.sees_colour) for row in range(len(table))])
     times_s = np.array(table["time_s"])
-    generator.follow(Framing(16 / 9)).measure(squares[:16], times_s[:16])
-    follower, began = generator.follow(Framing(16 / 9)), seconds()
+    generator.start_video(Framing(16 / 9)).measure(squares[:16], times_s[:16])
+    estimator, began = generator.start_video(Framing(16 / 9)), seconds()
     for start in range(0, len(squares), 28):
-        follower.measure(squares[start : start + 28], times_s[start : start + 28])
+        estimator.measure(squares[start : start + 28], times_s[start : start + 28])
     return len(squares) / (seconds() - began)
 
 

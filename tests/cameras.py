@@ -6,9 +6,8 @@ import numpy as np
 from steadyreel.core.crop import crop_of
 from steadyreel.core.mesh import LATTICE, unwarp
 from steadyreel.core.motion import Motion
-from steadyreel.core.path.leftover import expected_shake
-from steadyreel.core.synthetic.camera import shake
-from steadyreel.core.synthetic.lens import Lens
+from steadyreel.core.path.residual_shake import expected_shake
+from steadyreel.core.synthetic.camera import Lens, shake
 from steadyreel.core.synthetic.take import Take
 
 ASPECT = 16 / 9

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from steadyreel.corpus.contract import Outcome, Stage
+from steadyreel.corpus.engine import run_corpus
+from steadyreel.corpus.listing import find_videos
+from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.errors import RejectedError
-from steadyreel.stages.corpus.contract import Outcome, Stage
-from steadyreel.stages.corpus.engine import run_corpus
-from steadyreel.stages.corpus.listing import find_videos
-from steadyreel.stages.corpus.settings import CorpusSettings
 from steadyreel.store.places import Place
 
 

@@ -10,8 +10,8 @@ import av
 import numpy as np
 
 from benchmarks.fault_drill.saboteur import POISON
+from steadyreel.store.metrics.sql import open_metrics
 from steadyreel.store.metrics_motion import read_motion
-from steadyreel.store.metrics_sql import open_metrics
 from steadyreel.store.places import Place
 
 

@@ -17,8 +17,8 @@ from pathlib import Path
 from unittest import mock
 
 from steadyreel.cli.main import main
-from steadyreel.stages.corpus.contract import Outcome, Resources, Stage, Task
-from steadyreel.stages.corpus.engine import run_corpus
+from steadyreel.corpus.contract import Outcome, Resources, Stage, Task
+from steadyreel.corpus.engine import run_corpus
 
 POISON = "poison.mp4"
 _ANYONE = "anyone-on-the-second-node"

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from steadyreel.cli.commands import SUMMARIES, train
-from steadyreel.cli.commands.stabilize import Command
+from steadyreel.cli.commands import COMMANDS, training
+from steadyreel.cli.commands.videos import Stabilize
 from steadyreel.cli.flags import parse_command
 from steadyreel.cli.main import main
 from steadyreel.errors import UsageError
@@ -28,12 +28,12 @@ def test_every_commands_help_comes_without_torch_or_ray():
     script = f"""
 import contextlib
 from steadyreel.cli.main import main
-for arguments in [[], *[[name] for name in {list(SUMMARIES)}]]:
+for arguments in [[], *[[name] for name in {list(COMMANDS)}]]:
     with contextlib.suppress(SystemExit):
         main([*arguments, "--help"])
 """
     modules = modules_after(script)
-    assert {f"steadyreel.cli.commands.{name}" for name in SUMMARIES} <= modules
+    assert {f"steadyreel.cli.commands.{module}" for module, _ in COMMANDS.values()} <= modules
     assert not {"torch", "ray", "av", "cv2"} & modules
 
 
@@ -60,7 +60,7 @@ def test_exit_statuses(tmp_path, capsys):
 
 @pytest.fixture
 def parse(tmp_path):
-    def parse(settings, *flags, name="stabilize", command=Command):
+    def parse(settings, *flags, name="stabilize", command=Stabilize):
         (tmp_path / "settings.toml").write_text(settings, "utf-8-sig", newline="\r\n")
         return parse_command(name, command, [*flags, "--settings", str(tmp_path / "settings.toml")])
 
@@ -104,6 +104,6 @@ def test_a_mistake_in_the_settings_file_is_named(parse, settings, complaint):
 
 
 def test_the_recipe_decides_which_flags_train_has(parse):
-    assert type(parse('recipe = "paper"', "in", "out", name="train", command=train.Command)) is train.PaperCommand
-    overruled = parse('recipe = "paper"', "in", "out", "--recipe", "compact", name="train", command=train.Command)
-    assert type(overruled) is train.Command
+    assert type(parse('recipe = "paper"', "in", "out", name="train", command=training.Train)) is training.TrainPaper
+    overruled = parse('recipe = "paper"', "in", "out", "--recipe", "compact", name="train", command=training.Train)
+    assert type(overruled) is training.Train

@@ -4,8 +4,8 @@ import pytest
 
 from steadyreel.core.mesh import LATTICE, warps_of
 from steadyreel.core.motion import Motion
-from steadyreel.core.tracked_motion import motion_of
-from steadyreel.core.tracking import Tracker
+from steadyreel.core.tracking.motion_fit import motion_of
+from steadyreel.core.tracking.tracker import Tracker
 from tests.scores.films import ASPECT, SIZE, film, hand_shake
 
 HALF = np.array(SIZE) / 2

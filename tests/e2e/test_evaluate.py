@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from steadyreel.cli.main import main
-from steadyreel.store.metrics_sql import open_metrics
+from steadyreel.store.metrics.sql import open_metrics
 from steadyreel.store.places import Place
 from tests.clips import make_clip
 from tests.scores.films import film, hand_shake, true_shake

@@ -6,7 +6,7 @@ from pathlib import Path
 import ray
 import yaml
 
-from steadyreel.cli.commands.stabilize import Command
+from steadyreel.cli.commands.videos import Stabilize
 from steadyreel.cli.flags import parse_command
 
 INFRA = Path(__file__).parents[2] / "infra"
@@ -20,7 +20,7 @@ WORKER = CLUSTER["workerGroupSpecs"][0]["template"]["spec"]
 def test_the_entrypoint_and_its_settings_are_a_valid_call():
     python, dash_m, module, *flags = shlex.split(RAY_JOB["spec"]["entrypoint"].replace("/nightly/", f"'{INFRA}'/"))
     assert (python, dash_m, module) == ("python", "-m", "jobs.stabilize")
-    command = parse_command("stabilize", Command, flags)
+    command = parse_command("stabilize", Stabilize, flags)
     assert command.input.startswith("s3://")
     assert command.corpus.scratch == WORKER["containers"][0]["volumeMounts"][0]["mountPath"]
 

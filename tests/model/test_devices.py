@@ -13,9 +13,9 @@ from steadyreel.core.thumbnail import square
 from steadyreel.core.warp import warp_planes
 from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
-from steadyreel.model.device_warp import DeviceWarp
+from steadyreel.model.gpu.graphs import CudaGraphed
+from steadyreel.model.gpu.warp import DeviceWarp
 from steadyreel.model.paper.settings import PaperSettings
-from steadyreel.model.replay import Replayed
 from steadyreel.model.weights import load_generator
 from tests.cameras import ASPECT, grey, plain_take
 
@@ -37,7 +37,7 @@ def test_the_device_warp_matches_opencvs(device, sample, top, size):
 
 @on_each_device
 def test_a_replayed_step_takes_new_values_and_shapes_and_keeps_old_results(device):
-    doubled = Replayed(lambda values: [2 * values])
+    doubled = CudaGraphed(lambda values: [2 * values])
     results = [doubled(torch.full((size,), value, device=device))[0] for size, value in ((2, 1.0), (2, 2.0), (1, 3.0))]
     assert [result.tolist() for result in results] == [[2, 2], [4, 4], [6]]
 
@@ -74,8 +74,8 @@ def test_cuda_follows_within_a_tenth_of_a_pixel_of_the_cpu_at_1080p(kind):
     pictures, results = list(plain_take().unstable_frames()), []
     squares = np.stack([square(each) for each in (grey(pictures) if kind == "compact" else pictures)])
     for device in ("cpu", "cuda"):
-        follower = generator_of(kind).to(device).follow(Framing(ASPECT))
+        estimator = generator_of(kind).to(device).start_video(Framing(ASPECT))
         for numbers in np.arange(24).reshape(3, 8):
-            motion = follower.measure(squares[numbers], numbers / 30)
-            results.append([motion.flow, follower.steer(motion, numbers / 30)])
+            motion = estimator.measure(squares[numbers], numbers / 30)
+            results.append([motion.flow, estimator.steer(motion, numbers / 30)])
     assert np.abs(np.subtract(results[:3], results[3:])).max() * 960 < 0.1

@@ -1,6 +1,6 @@
 import pytest
 
-from steadyreel.runtime.sizing import Demand, Node, choose_share
+from steadyreel.runtime.sizing import Demand, Node, choose_reservation
 
 GB = 1 << 30
 
@@ -23,10 +23,10 @@ GB = 1 << 30
     ],
 )
 def test_how_a_cluster_is_divided(demand, nodes, jobs, workers, threads, device):
-    share = choose_share(demand, nodes, jobs)
+    share = choose_reservation(demand, nodes, jobs)
     assert (share.fits_in(nodes), share.resources.threads, share.resources.device) == (workers, threads, device)
 
 
 def test_workers_are_not_squeezed_onto_a_cluster_that_can_grow():
     nodes = [Node(8)]
-    assert choose_share(Demand(workers=200), nodes, 1000, may_grow=True).fits_in(nodes) == 8
+    assert choose_reservation(Demand(workers=200), nodes, 1000, may_grow=True).fits_in(nodes) == 8

@@ -5,12 +5,12 @@ from functools import cache
 import cv2
 import numpy as np
 
-from steadyreel.core.consensus import to_units
 from steadyreel.core.mesh import LATTICE
-from steadyreel.core.tracking import Step
+from steadyreel.core.tracking.consensus import to_units
+from steadyreel.core.tracking.tracker import Tracks
 from steadyreel.scores.meter import Meter
 from steadyreel.scores.settings import ScoreSettings
-from steadyreel.scores.steadiness import Tally
+from steadyreel.scores.steadiness import ShakeAccumulator
 
 ASPECT = 16 / 9
 SIZE = (480, 270)
@@ -33,9 +33,9 @@ def score_tracks(path, times_s=None, cuts=(), turns=0.0, settings=None):
     times_s = np.arange(len(path)) / 30 if times_s is None else times_s
     grid = (0.9 * LATTICE.reshape(-1, 2)) @ [435, 245j]
     points = to_units(np.asarray(path)[:, None] + grid * np.exp(1j * np.reshape(turns, (-1, 1))), ASPECT)
-    tally = Tally(ASPECT, settings or ScoreSettings())
+    tally = ShakeAccumulator(ASPECT, settings or ScoreSettings())
     for frame, time_s in enumerate(times_s):
-        tally.add(Step(points[frame - 1], points[frame], cut=frame == 0 or frame in cuts), time_s)
+        tally.add(Tracks(points[frame - 1], points[frame], cut=frame == 0 or frame in cuts), time_s)
     return tally.result()
 
 

@@ -11,8 +11,8 @@ import pytest
 
 from steadyreel.errors import UsageError
 from steadyreel.store import metrics_motion
-from steadyreel.store.metrics import Row
-from steadyreel.store.metrics_writer import MetricsWriter
+from steadyreel.store.metrics.schema import Row
+from steadyreel.store.metrics.writer import MetricsWriter
 from steadyreel.store.places import Place
 
 NIGHT = datetime(2027, 1, 2, 23, 59, tzinfo=UTC)

@@ -3,13 +3,12 @@
 import argparse
 import atexit
 import gc
-import importlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from steadyreel.cli.commands import SUMMARIES
+from steadyreel.cli.commands import COMMANDS, command_class
 from steadyreel.errors import SteadyreelError, UsageError
 from steadyreel.runtime.memory import reuse_freed_memory
 
@@ -36,8 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(name: str, arguments: Sequence[str]) -> int:
     from steadyreel.cli.flags import parse_command
 
-    command_type = importlib.import_module(f"steadyreel.cli.commands.{name}").Command
-    return parse_command(name, command_type, arguments).run() or 0
+    return parse_command(name, command_class(name), arguments).run() or 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -48,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary in SUMMARIES.items():
+    for name, (_, summary) in COMMANDS.items():
         commands.add_parser(name, help=summary)
     return parser
 

@@ -11,7 +11,7 @@ from typing import Any
 import pydantic
 import tyro
 
-from steadyreel.cli.commands import SUMMARIES
+from steadyreel.cli.commands import COMMANDS
 from steadyreel.errors import UsageError
 from steadyreel.store.places import Place
 
@@ -39,7 +39,7 @@ def read_keys(file: str, command: str) -> dict[str, Any]:
         document = tomllib.loads(Place.of(file).read_bytes().decode("utf-8-sig"))
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"cannot read the settings file {file}: {error}") from None
-    tables = {key: value for key, value in document.items() if key in SUMMARIES and isinstance(value, dict)}
+    tables = {key: value for key, value in document.items() if key in COMMANDS and isinstance(value, dict)}
     return {key: value for key, value in document.items() if key not in tables} | tables.get(command, {})
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from steadyreel.core.mesh import Floats, bilinear_weights, pixel_centres
-from steadyreel.core.tiles import tiles_of
+from steadyreel.core.mesh import MESH_SIDE, Floats, bilinear_weights, pixel_centres
 
 Interpolation = Literal["linear", "cubic"]
 PlaneWarper = Callable[[Sequence[np.ndarray], Floats, Sequence[np.ndarray], Interpolation, tuple[float, float]], None]
@@ -17,6 +17,8 @@ _CUBIC_SLIP_PX = 0.048  # OpenCV's cubic kernel misplaces samples by up to this,
 _LEAST_TILED_SIDE = 500  # below this, a call for each tile costs more than it saves
 # A strip's coordinates stay in the cache, and are too few for BLAS to wake threads that would then fight with torch's.
 _STRIP_PIXELS = 28_000
+_CORNER_ERROR_PX = 1 / 16  # a tile's worst, before its edges are rounded to whole pixels
+_CELLS = MESH_SIDE - 1
 
 
 def warp_planes(
@@ -65,3 +67,30 @@ def warped(picture: np.ndarray, warp: Floats, interpolation: Interpolation = "li
 def mesh_weights(count: int, offset_px: float) -> Floats:
     """The matrix (count, 9) that spreads one side of a mesh over a row or column of samples."""
     return bilinear_weights(pixel_centres(count) + 2 * offset_px / count)
+
+
+class Tiles(NamedTuple):
+    boxes: NDArray[np.integer]  # (n, 4): left, top, right and bottom in the output
+    transforms: Floats  # (n, 2, 3): from a tile's own pixels to the source's
+
+
+def tiles_of(mesh_px: Floats, width: int, height: int, offset_px: tuple[float, float]) -> Tiles:
+    """The mesh (9, 9, 2) is in pixels of the source. The output's samples sit `offset_px` from its pixels' centres."""
+    across, down = np.diff(mesh_px, axis=1), np.diff(mesh_px, axis=0)
+    twists = np.diff(across, axis=0)
+    errors_px = np.linalg.norm(twists, axis=2).ravel() / 4
+    strips = np.ceil(errors_px / _CORNER_ERROR_PX).clip(1, height // _CELLS).astype(int)
+    cells = np.repeat(np.arange(len(strips)), strips)
+    row, column = divmod(cells, _CELLS)
+    strip = np.arange(len(cells)) - (np.cumsum(strips) - strips)[cells]
+    cell_size = np.array([width, height]) / _CELLS
+    starts = np.round(np.column_stack([column, row + strip / strips[cells]]) * cell_size - offset_px)
+    ends = np.round(np.column_stack([column + 1, row + (strip + 1) / strips[cells]]) * cell_size - offset_px)
+
+    # Each tile takes the mesh's value and slopes at its middle.
+    u, v = (((starts + ends) / 2 + offset_px) / cell_size - np.column_stack([column, row])).T[..., None]
+    across, down, twists = across[row, column], down[row, column], twists[row, column]
+    middles = mesh_px[row, column] + across * u + (down + twists * u) * v
+    slopes = np.stack([across + twists * v, down + twists * u], axis=2) / cell_size
+    origins = middles[..., None] - slopes @ ((ends - starts - 1) / 2)[..., None]
+    return Tiles(np.hstack([starts, ends]).astype(int), np.concatenate([slopes, origins], axis=2))

@@ -58,6 +58,11 @@ class VideoInfo:
         return float(self.width * self.pixel_aspect / self.height)
 
     @property
+    def upright_aspect(self) -> float:
+        """Width over height as a player shows it."""
+        return 1 / self.aspect if self.quarter_turns % 2 else self.aspect
+
+    @property
     def frame_bytes(self) -> int:
         """The memory that a frame's samples take."""
         samples_per_pixel = 3 if "444" in self.pixel_format else 2 if "422" in self.pixel_format else 1.5

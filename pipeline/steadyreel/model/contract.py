@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import Floats, Pixels
 from steadyreel.core.motion import Motion
-from steadyreel.model.replay import Replayed
+from steadyreel.model.gpu.graphs import CudaGraphed
 
 
-class Follower(Protocol):
+class MotionEstimator(Protocol):
     """A generator's history and state for one video. No result depends on a later frame."""
 
     def measure(self, squares: Pixels, times_s: Floats) -> Motion:
@@ -46,13 +46,13 @@ class Generator(nn.Module, ABC):
         return 32 if self.device.type == "cuda" else 8
 
     @cached_property
-    def replayed(self) -> Replayed:
-        return Replayed(self.step)
+    def graphed_step(self) -> CudaGraphed:
+        return CudaGraphed(self.step)
 
     def step(self, *tensors: Any) -> Sequence[Tensor]:
-        """What a follower runs on its next frames and their history. It never waits for the device."""
+        """What a estimator runs on its next frames and their history. It never waits for the device."""
         return self(*tensors)
 
     @abstractmethod
-    def follow(self, framing: Framing) -> Follower:
-        """Starts a video. All that is remembered of it lives in the follower."""
+    def start_video(self, framing: Framing) -> MotionEstimator:
+        """Starts a video. All that is remembered of it lives in the estimator."""

@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from steadyreel.core.anchor import Anchor
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import Floats, Pixels, Region, mode_fitter, motion_modes
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.online import OnlinePath, locked_pilot
 from steadyreel.core.path.settings import MODES_OF_WARP, PathSettings
 from steadyreel.core.thumbnail import square
-from steadyreel.core.tracked_motion import motion_of
-from steadyreel.core.tracking import Tracker
+from steadyreel.core.tracking.drift_correction import DriftCorrector
+from steadyreel.core.tracking.motion_fit import motion_of
+from steadyreel.core.tracking.tracker import Tracker
 
 if TYPE_CHECKING:  # the tracker needs no torch
-    from steadyreel.model.contract import Follower, Generator
+    from steadyreel.model.contract import Generator, MotionEstimator
 
 
-class TrackerFollower:
+class TrackerEstimator:
     def __init__(self, framing: Framing) -> None:
         self._aspect, self._tracker = framing.aspect, Tracker(framing.aspect)
         self.steer = OnlinePath(framing).steer
@@ -37,20 +37,20 @@ class Watcher:
     ) -> None:
         framing = Framing(aspect, settings.min_crop)
         self._settings, self._aspect, self._ignore = settings, aspect, ignore
-        self._follower: Follower | TrackerFollower = (
-            generator.follow(framing) if generator else TrackerFollower(framing)
+        self._estimator: MotionEstimator | TrackerEstimator = (
+            generator.start_video(framing) if generator else TrackerEstimator(framing)
         )
-        self._anchor = Anchor(aspect) if settings.lock else None
-        self._steer = OnlinePath(framing, locked_pilot).steer if settings.lock else self._follower.steer
+        self._anchor = DriftCorrector(aspect) if settings.lock else None
+        self._steer = OnlinePath(framing, locked_pilot).steer if settings.lock else self._estimator.steer
 
     def measure(self, thumbnails: Sequence[Pixels], times_s: Floats, colours: Sequence[Pixels] = ()) -> Motion:
         """`colours` are the frames in RGB, for a generator that `sees_colour`."""
         thumbnails, colours = ([self._blanked(picture) for picture in each] for each in (thumbnails, colours))
-        if isinstance(self._follower, TrackerFollower):
-            motion = self._follower.measure(thumbnails, times_s)
+        if isinstance(self._estimator, TrackerEstimator):
+            motion = self._estimator.measure(thumbnails, times_s)
         else:
-            motion = self._follower.measure(np.stack([square(each) for each in colours or thumbnails]), times_s)
-        return self._anchor.mended(motion, thumbnails) if self._anchor else motion
+            motion = self._estimator.measure(np.stack([square(each) for each in colours or thumbnails]), times_s)
+        return self._anchor.corrected(motion, thumbnails) if self._anchor else motion
 
     def steer(self, motion: Motion, times_s: Floats) -> Floats:
         """The online warps of the frames just measured."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from steadyreel.runtime.work import Resources
+from steadyreel.runtime.pool.contract import Resources
 
 _MOST_USEFUL_THREADS = 16
 
@@ -32,7 +32,7 @@ class Demand:
 
 
 @dataclass(frozen=True)
-class Share:
+class Reservation:
     """What each worker reserves."""
 
     cores: float
@@ -49,7 +49,7 @@ class Share:
         return sum(int(min(has / need for has, need in zip(node, needs, strict=True) if need) + 1e-6) for node in nodes)
 
 
-def choose_share(demand: Demand, nodes: Sequence[Node], jobs: int, may_grow: bool = False) -> Share:
+def choose_reservation(demand: Demand, nodes: Sequence[Node], jobs: int, may_grow: bool = False) -> Reservation:
     """One worker for each GPU, or else each core. Where jobs or memory allow fewer, each gets more cores.
 
     A number of workers that the nodes cannot hold is squeezed in, unless more nodes may come.
@@ -59,7 +59,7 @@ def choose_share(demand: Demand, nodes: Sequence[Node], jobs: int, may_grow: boo
     gpus = _round_down(1 / demand.workers_per_gpu) if on_gpu else 0
     usable = [node for node in nodes if node.cores and (node.gpus or not on_gpu)]
     if not usable:  # the autoscaler has yet to bring a node, so its size is unknown
-        return Share(demand.threads or 1, gpus, demand.memory_bytes)
+        return Reservation(demand.threads or 1, gpus, demand.memory_bytes)
 
     wanted = min(jobs, demand.workers or jobs)
     per_node = math.ceil(wanted / len(usable))
@@ -67,7 +67,7 @@ def choose_share(demand: Demand, nodes: Sequence[Node], jobs: int, may_grow: boo
     if must_fit:
         memory = min(memory, min(node.memory_bytes for node in usable) / per_node)
     if demand.threads:
-        return Share(min(demand.threads, max(node.cores for node in usable)), gpus, int(memory))
+        return Reservation(min(demand.threads, max(node.cores for node in usable)), gpus, int(memory))
 
     def cores_each(node: Node) -> float:
         limits = [per_node, node.memory_bytes // memory if memory else per_node]
@@ -78,7 +78,7 @@ def choose_share(demand: Demand, nodes: Sequence[Node], jobs: int, may_grow: boo
         return node.cores / max(1, min(limits))
 
     cores = min(_MOST_USEFUL_THREADS, *map(cores_each, usable))
-    return Share(int(cores) or _round_down(cores), gpus, int(memory))
+    return Reservation(int(cores) or _round_down(cores), gpus, int(memory))
 
 
 def this_machine(demand: Demand) -> Resources:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides
-from steadyreel.core.tracking import detail_of, follow, resized, working_size
+from steadyreel.core.tracking.tracker import detail_of, follow, resized, working_size
 from steadyreel.scores.settings import ScoreSettings
 
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)

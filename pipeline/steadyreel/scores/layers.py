@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from steadyreel.core.mesh import LATTICE, MESH_SIDE, Floats, Pixels
-from steadyreel.core.tracking import detail_of, half_interior
+from steadyreel.core.tracking.tracker import detail_of, half_interior
 
 _FINE_DETAIL = (11, 11)
 _REGIONS = (7, 7)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import cv2
 
 from steadyreel.core.mesh import Pixels
-from steadyreel.core.tracking import Tracker, resized
+from steadyreel.core.tracking.tracker import Tracker, resized
 from steadyreel.scores.settings import ScoreSettings
-from steadyreel.scores.steadiness import Steadiness, Tally
+from steadyreel.scores.steadiness import ShakeAccumulator, Steadiness
 from steadyreel.scores.viewing import FPS
 
 _HIGHEST_PSNR = 60.0  # a repeated frame's is infinite
@@ -21,7 +21,7 @@ class Meter:
     """
 
     def __init__(self, settings: ScoreSettings, aspect: float) -> None:
-        self._tracker, self._tally = Tracker(aspect), Tally(aspect, settings)
+        self._tracker, self._accumulator = Tracker(aspect), ShakeAccumulator(aspect, settings)
         self._previous: Pixels | None = None
         self._previous_s = self._scored_s = 0.0
         self._frames = self._psnr_count = 0
@@ -33,7 +33,7 @@ class Meter:
         cut = False
         if self._previous is None or (waited_s > 0 and waited_s + interval_s / 2 >= 1 / FPS):
             step = self._tracker.step(thumbnail)
-            self._tally.add(step, time_s)
+            self._accumulator.add(step, time_s)
             self._scored_s, cut = time_s, step.cut
         if self._previous is not None and not cut:
             psnr = cv2.PSNR(resized(self._previous, *thumbnail.shape[::-1]), thumbnail)
@@ -44,7 +44,7 @@ class Meter:
 
     def result(self) -> Steadiness:
         """The scores, once every frame has been added."""
-        scores = replace(self._tally.result(), frames=self._frames)
+        scores = replace(self._accumulator.result(), frames=self._frames)
         if self._psnr_count:
             return replace(scores, itf=self._psnr_total / self._psnr_count)
         return replace(scores, unmeasured=scores.unmeasured | {"itf": "no shot lasts two frames"})

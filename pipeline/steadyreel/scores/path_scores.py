@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from steadyreel.core.consensus import Complexes, Flags
 from steadyreel.core.mesh import Floats
+from steadyreel.core.tracking.consensus import Complexes, Flags
 
 LOW_FREQUENCIES = 5
 FEWEST_FRAMES = 2 * LOW_FREQUENCIES + 2  # a shorter path has only low frequencies, and would score 1

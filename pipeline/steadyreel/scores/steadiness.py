@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from steadyreel.core.consensus import DIAGONAL, agree, moves_of, quantile, smoothed, support, to_pixels, trust
 from steadyreel.core.mesh import Floats
-from steadyreel.core.tracked_motion import motion_of
-from steadyreel.core.tracking import Step
+from steadyreel.core.tracking.consensus import DIAGONAL, agree, moves_of, quantile, smoothed, support, to_pixels, trust
+from steadyreel.core.tracking.motion_fit import motion_of
+from steadyreel.core.tracking.tracker import Tracks
 from steadyreel.scores.layers import doubt
 from steadyreel.scores.path_scores import FEWEST_FRAMES, mv_mse, stability
 from steadyreel.scores.settings import ScoreSettings
@@ -51,7 +51,7 @@ class Steadiness:
         return self.shake is not None and self.confidence >= SURE
 
 
-class Tally:
+class ShakeAccumulator:
     """Takes one video's steps in order, the first frame's included."""
 
     def __init__(self, aspect: float, settings: ScoreSettings) -> None:
@@ -60,12 +60,12 @@ class Tally:
         columns, rows = (17, 11) if aspect >= 1 else (11, 17)
         self._mesh = to_pixels(np.stack(np.meshgrid(np.linspace(-1, 1, columns), np.linspace(-1, 1, rows)), -1), aspect)
         self._grid = self._mesh[1::2, 1::2].ravel()
-        self._steps: list[Step] = []  # the first is already counted, and gives the second its acceleration
+        self._steps: list[Tracks] = []  # the first is already counted, and gives the second its acceleration
         self._times_s: list[float] = []  # from the frame before that first step
         self._frames = [np.empty(0, _FRAME)]
         self._doubts: list[float] = []
 
-    def add(self, step: Step, time_s: float) -> None:
+    def add(self, step: Tracks, time_s: float) -> None:
         if not self._steps:
             self._times_s.append(time_s - 1 / FPS)
         self._steps.append(step)
@@ -145,7 +145,7 @@ class Tally:
             else:
                 self._viewing.end_stretch()
 
-    def _check(self, steps: list[Step]) -> None:
+    def _check(self, steps: list[Tracks]) -> None:
         for step, flow in zip(steps, motion_of(steps, self._aspect).flow if steps else [], strict=True):
             if step.before is not None and step.after is not None:
                 self._doubts.append(doubt(step.before, step.after, flow))

@@ -8,8 +8,8 @@ Flows are meshes of complex pixels, as in core/consensus.py.
 import cv2
 import numpy as np
 
-from steadyreel.core.consensus import DIAGONAL, Complexes, Flags, to_pixels
 from steadyreel.core.mesh import Floats
+from steadyreel.core.tracking.consensus import DIAGONAL, Complexes, Flags, to_pixels
 from steadyreel.scores.settings import ScoreSettings
 
 FPS = 30

@@ -11,9 +11,9 @@ from steadyreel.core.path.online import OnlinePath
 from steadyreel.core.synthetic.flaws import Flaws
 from steadyreel.core.synthetic.subjects import random_subjects
 from steadyreel.core.thumbnail import square
-from steadyreel.model.batch import Batch, Frames
 from steadyreel.model.compact.recipe import CompactRecipe, augmented
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS, CompactSettings, CompactTraining
+from steadyreel.model.data.batch import Batch, Frames
 from steadyreel.model.weights import load_generator
 from tests.cameras import ASPECT, assert_framed, filmed_motion, grey, plain_take, share_left
 
@@ -28,9 +28,9 @@ def squares_of(take):
 
 
 def measured(generator, squares, batch=8):
-    follower, times_s = generator.follow(Framing(ASPECT)), np.arange(len(squares)) / 30
+    estimator, times_s = generator.start_video(Framing(ASPECT)), np.arange(len(squares)) / 30
     starts = range(0, len(squares), batch)
-    return Motion.joined([follower.measure(squares[i : i + batch], times_s[i : i + batch]) for i in starts])
+    return Motion.joined([estimator.measure(squares[i : i + batch], times_s[i : i + batch]) for i in starts])
 
 
 def error_px(generator, take):
@@ -94,7 +94,8 @@ def test_the_learned_steering_beats_a_spring(generator, pan):
     for seed in range(3):
         motion, times_s = filmed_motion(120, seed, size=0.03, pan=pan)
         warps = [
-            path.steer(motion, times_s) for path in (generator.follow(Framing(ASPECT)), OnlinePath(Framing(ASPECT)))
+            path.steer(motion, times_s)
+            for path in (generator.start_video(Framing(ASPECT)), OnlinePath(Framing(ASPECT)))
         ]
         assert_framed(warps[0], 0.85)
         shares.append([share_left(motion, times_s, each) for each in warps])

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from steadyreel.errors import UsageError
-from steadyreel.model.batch import Needs, Pick
+from steadyreel.model.data.batch import Needs, Pick
 from steadyreel.model.data.frames import encoded, frames_table
 from steadyreel.model.data.shards import Shards
-from steadyreel.model.data.stream import BatchStream, Share
+from steadyreel.model.data.stream import BatchStream, WorkerRank
 from tests.pairs import shards_of
 
 PICTURES = [encoded(np.full((4, 4, 3), (level, level, 0), np.uint8)) for level in range(0, 250, 10)]
@@ -78,7 +78,7 @@ def test_batches_mix_videos_and_all_get_their_turn(many):
 
 
 def test_workers_divide_the_segments(many):
-    shares = [{each.video for each in BatchStream(many, RUN, 0, Share(rank, 3)).segments} for rank in range(3)]
+    shares = [{each.video for each in BatchStream(many, RUN, 0, WorkerRank(rank, 3)).segments} for rank in range(3)]
 
     assert sorted(map(len, shares)) == [16, 17, 17]
     assert len(set.union(*shares)) == 50
@@ -87,9 +87,9 @@ def test_workers_divide_the_segments(many):
 @pytest.mark.parametrize(
     ("video", "needs", "share", "message"),
     [
-        (numbered(1, 9, truth=False), Needs(1, RUN.picks, truth=True), Share(), "true transforms.*--recipe paper"),
-        (numbered(1, 2), RUN, Share(), "the 3 frames"),
-        (numbered(1, 9), RUN, Share(0, 2), "too few for 2 workers"),
+        (numbered(1, 9, truth=False), Needs(1, RUN.picks, truth=True), WorkerRank(), "true transforms.*--recipe paper"),
+        (numbered(1, 2), RUN, WorkerRank(), "the 3 frames"),
+        (numbered(1, 9), RUN, WorkerRank(0, 2), "too few for 2 workers"),
     ],
 )
 def test_shards_that_cannot_feed_the_recipe_say_why(tmp_path, video, needs, share, message):

@@ -5,8 +5,8 @@ import torch
 from steadyreel.core.mesh import warps_of
 from steadyreel.core.thumbnail import square
 from steadyreel.core.warp import warped
-from steadyreel.model.layers import grey, signed
 from steadyreel.model.paper.generator import PaperGenerator
+from steadyreel.model.paper.layers import grey, signed
 from steadyreel.model.paper.measuring import PICTURE_SIDES, affine_offsets
 from steadyreel.model.paper.settings import PaperSettings
 from steadyreel.model.paper.transformer import warp

@@ -8,7 +8,7 @@ from torch import nn
 
 from steadyreel.errors import UsageError
 from steadyreel.model.data.stream import BatchStream
-from steadyreel.model.layers import grey, signed
+from steadyreel.model.paper.layers import grey, signed
 from steadyreel.model.paper.perceptual import PerceptualLoss
 from steadyreel.model.paper.recipe import PaperRecipe
 from steadyreel.model.paper.settings import PaperSettings, PaperTraining
@@ -58,7 +58,7 @@ def test_each_loss_alone_reaches_the_transformers(shards, training, loss):
     next(recipe.learn(batch, 0))
 
     assert all(localiser.head.bias.grad.any() for localiser in recipe.generator.localisers.values())
-    assert set(recipe.learners) == {"generator"} | {loss} & {"d1", "d2"}
+    assert set(recipe.optimizers) == {"generator"} | {loss} & {"d1", "d2"}
 
 
 @pytest.mark.parametrize("own_history", [False, True])
@@ -83,9 +83,9 @@ def test_an_ablated_network_trains(shards, training, change):
     settings = replace(NARROW, **change)
     recipe, batch = prepared(shards, settings, training)
 
-    lesson = next(recipe.learn(batch, 0))
+    output = next(recipe.learn(batch, 0))
 
-    assert all(loss.isfinite() for loss in lesson.losses.values())
+    assert all(loss.isfinite() for loss in output.losses.values())
     assert sorted(map(int, recipe.generator.localisers)) == sorted(settings.transformers)
 
 
@@ -94,15 +94,15 @@ def test_the_defaults_are_the_published_ones():
     recipe = PaperRecipe(PaperSettings(width=8), replace(defaults, perceptual_weight=0.0))
     rates = []
     for epoch in (0, 20, 30, 40):
-        learner = recipe.learners["d1"]
-        learner.updates = epoch * 30_000
-        learner.lower(sum(parameter.sum() for parameter in recipe.d1.parameters()))
-        rates.append(learner.rate)
+        optimizer = recipe.optimizers["d1"]
+        optimizer.updates = epoch * 30_000
+        optimizer.step(sum(parameter.sum() for parameter in recipe.d1.parameters()))
+        rates.append(optimizer.rate)
 
     assert (defaults.steps, defaults.batch_size, defaults.perceptual_network) == (1_200_000, 1, "vgg19")
     assert (defaults.l1_weight, defaults.perceptual_weight) == (100, 100)
     assert rates == pytest.approx([2e-4, 2e-4, 1e-4, 0])
-    assert all(learner.optimizer.defaults["betas"] == (0.5, 0.999) for learner in recipe.learners.values())
+    assert all(optimizer.optimizer.defaults["betas"] == (0.5, 0.999) for optimizer in recipe.optimizers.values())
     assert recipe.generator.encoder["5"][0].weight.std().item() == pytest.approx(0.02, rel=0.05)
     assert sum(isinstance(layer, nn.Conv2d) for layer in recipe.d2.modules()) == 8
 

@@ -19,7 +19,7 @@ class Oracle(Generator):
         *_, transforms, flow = shaken(40)
         self.warps, self.flow = 0.85 * LATTICE + share * (warps_of(transforms) - LATTICE), share * flow
 
-    def follow(self, framing):
+    def start_video(self, framing):
         self.videos += 1
         return self
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from steadyreel.cli.main import main
-from steadyreel.stages.compare.run import compare
+from steadyreel.stages.compare import compare
 from tests.clips import frame_times, make_clip, read_frames, scene
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from steadyreel.stages.corpus.contract import Item
+from steadyreel.corpus.contract import Item
 from steadyreel.stages.evaluate.pairing import paired
 from steadyreel.store.places import Entry
 

@@ -5,10 +5,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from steadyreel.core.thumbnail import square
+from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.errors import UsageError
 from steadyreel.media.writer import write_video
 from steadyreel.model.data.frames import decoded, has_truth, truth_of
-from steadyreel.stages.corpus.settings import CorpusSettings
 from steadyreel.stages.extract.run import extract
 from steadyreel.stages.extract.settings import ExtractSettings
 from tests.pairs import shaken, write_pair

@@ -1,5 +1,5 @@
-from steadyreel.store.metrics import Row
-from steadyreel.store.metrics_writer import MetricsWriter
+from steadyreel.store.metrics.schema import Row
+from steadyreel.store.metrics.writer import MetricsWriter
 from steadyreel.store.places import Place
 
 

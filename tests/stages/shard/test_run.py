@@ -1,8 +1,8 @@
 import pytest
 
+from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.errors import SteadyreelError, UsageError
 from steadyreel.model.data.shards import Shards
-from steadyreel.stages.corpus.settings import CorpusSettings
 from steadyreel.stages.extract.run import extract
 from steadyreel.stages.extract.settings import ExtractSettings
 from steadyreel.stages.shard.run import shard

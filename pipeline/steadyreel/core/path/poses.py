@@ -15,7 +15,7 @@ from scipy import sparse
 
 from steadyreel.core.crop import Framing, crop_of
 from steadyreel.core.mesh import LATTICE, Floats, motion_modes
-from steadyreel.core.path.leftover import HALF_DIAGONAL_PX, POSE_LEVERS
+from steadyreel.core.path.residual_shake import HALF_DIAGONAL_PX, POSE_LEVERS
 from steadyreel.core.path.ticks import TICKS_PER_S, differences, velocity_changes
 
 _SCALE = HALF_DIAGONAL_PX  # the pixels in which shake is measured also suit the solver's tolerances

@@ -9,10 +9,9 @@ import cv2
 import numpy as np
 
 from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides, unwarp
-from steadyreel.core.synthetic.camera import Carrier, intended_path, random_carrier, shake
+from steadyreel.core.synthetic.camera import Carrier, Lens, intended_path, random_carrier, shake
 from steadyreel.core.synthetic.chance import log_uniform, sometimes
 from steadyreel.core.synthetic.flaws import Flaws
-from steadyreel.core.synthetic.lens import Lens
 from steadyreel.core.synthetic.scenery import scenery
 from steadyreel.core.synthetic.subjects import Subject, random_subjects
 from steadyreel.core.warp import warp_planes

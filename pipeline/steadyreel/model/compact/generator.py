@@ -14,13 +14,13 @@ from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.compact.aligner import Aligner
 from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.comparison import PIXELS_PER_UNIT
+from steadyreel.model.compact.double_exposure import without_double_exposure
 from steadyreel.model.compact.encoder import Pyramid
-from steadyreel.model.compact.ghosts import without_ghosts
+from steadyreel.model.compact.mesh_refinement import refinement_amounts
 from steadyreel.model.compact.settings import CompactSettings
 from steadyreel.model.compact.steering import Steering, SteeringState
-from steadyreel.model.compact.supple import supple_amounts
 from steadyreel.model.contract import Generator
-from steadyreel.model.replay import Replayed, uploaded
+from steadyreel.model.gpu.graphs import CudaGraphed, uploaded
 
 HISTORY_FRAMES = 7
 _CUT_LOGIT = -3.0
@@ -36,8 +36,8 @@ class CompactGenerator(Generator):
         self.aligner = Aligner(settings.hidden_channels)
         self.steering = Steering(settings.steering_units)
 
-    def follow(self, framing: Framing) -> "CompactFollower":
-        return CompactFollower(self, framing)
+    def start_video(self, framing: Framing) -> "CompactEstimator":
+        return CompactEstimator(self, framing)
 
     def step(self, squares: Tensor, mixes: Tensor, *history: Tensor) -> list[Tensor]:
         """Flow, confidence and cuts of the next frames (n, 1, 256, 256), and then the history after them.
@@ -50,8 +50,8 @@ class CompactGenerator(Generator):
         before = {side: maps[-count - 1 : -1] for side, maps in known.items()}
         alignment = self.aligner(before, incoming, {side: maps[:count] for side, maps in known.items()}, basis)
         last = alignment.beliefs[-1]
-        flow_px = last.flow + basis.mesh(supple_amounts(last, basis))
-        flow_px, sightings = without_ghosts(
+        flow_px = last.flow + basis.mesh(refinement_amounts(last, basis))
+        flow_px, sightings = without_double_exposure(
             flow_px, before[SQUARE_SIDE], incoming[SQUARE_SIDE], last.evidence.mismatch, sightings
         )
         # A rough measurement of a large movement is still far better than none.
@@ -61,8 +61,8 @@ class CompactGenerator(Generator):
         return [flow, confidence, cut, sightings, *(maps[count:] for maps in known.values())]
 
     @cached_property
-    def steered(self) -> Replayed:
-        return Replayed(self.steering_step)
+    def graphed_steering(self) -> CudaGraphed:
+        return CudaGraphed(self.steering_step)
 
     def steering_step(self, rows: Tensor, *state: Tensor) -> list[Tensor]:
         """The view's velocity from a pilot's four arguments (4, n, 4), and then the state after it."""
@@ -79,7 +79,7 @@ def _history_before(first: Pyramid) -> list[Tensor]:
     return [first[SQUARE_SIDE].new_zeros(HISTORY_FRAMES), *repeated]
 
 
-class CompactFollower:
+class CompactEstimator:
     def __init__(self, generator: CompactGenerator, framing: Framing) -> None:
         self._generator = generator
         self._device = generator.device
@@ -92,7 +92,7 @@ class CompactFollower:
     @torch.inference_mode()
     def measure(self, squares: Pixels, times_s: Floats) -> Motion:
         starting, frames = not self._history, uploaded(squares, self._device)[:, None]
-        flow, confidence, cut, *self._history = self._generator.replayed(frames, *self._basis, *self._history)
+        flow, confidence, cut, *self._history = self._generator.graphed_step(frames, *self._basis, *self._history)
         motion = Motion(flow.cpu().numpy(), confidence.cpu().numpy(), cut.cpu().numpy())
         motion.cut[0] |= starting
         motion.flow[motion.cut] = 0
@@ -104,5 +104,7 @@ class CompactFollower:
     @torch.inference_mode()
     def _pilot(self, held_offset: Floats, measured: Floats, velocity: Floats, ticks: float) -> Floats:
         rows = np.array([held_offset, measured, velocity, np.full(4, ticks)], np.float32)[:, None, self._axes]
-        chosen, *self._steering_state = self._generator.steered(uploaded(rows, self._device), *self._steering_state)
+        chosen, *self._steering_state = self._generator.graphed_steering(
+            uploaded(rows, self._device), *self._steering_state
+        )
         return chosen.cpu().numpy()[0, self._axes]

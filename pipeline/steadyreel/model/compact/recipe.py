@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from steadyreel.model.batch import Batch, Needs, Pick
 from steadyreel.model.compact.aligner import Alignment
 from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.comparison import PIXELS_PER_UNIT
-from steadyreel.model.compact.flights import steering_loss
 from steadyreel.model.compact.generator import HISTORY_FRAMES, CompactGenerator
 from steadyreel.model.compact.losses import alignment_losses
 from steadyreel.model.compact.settings import CompactSettings, CompactTraining
-from steadyreel.model.learner import Learner
-from steadyreel.model.recipe import Lesson, Recipe
+from steadyreel.model.compact.steering_loss import steering_loss
+from steadyreel.model.data.batch import Batch, Needs, Pick
+from steadyreel.model.training.optimizer import ScheduledOptimizer
+from steadyreel.model.training.recipe import Recipe, StepOutput
 
 _STEPS_PER_FLIGHT = 8
 _WARM_UP_UPDATES = 50
@@ -42,19 +42,19 @@ class CompactRecipe(Recipe):
             {"params": networks, "lr": rate},
         ]
         steering = [{"params": list(generator.steering.parameters()), "lr": rate * 3}]
-        self.learners = {
-            "generator": _learner(measuring, training.steps),
-            "steering": _learner(steering, math.ceil(training.steps / _STEPS_PER_FLIGHT)),
+        self.optimizers = {
+            "generator": _optimizer(measuring, training.steps),
+            "steering": _optimizer(steering, math.ceil(training.steps / _STEPS_PER_FLIGHT)),
         }
 
-    def learn(self, batch: Batch, step: int) -> Iterator[Lesson]:
+    def learn(self, batch: Batch, step: int) -> Iterator[StepOutput]:
         pixels, true_flow_px, aspects = augmented(batch)
         losses = alignment_losses(self.align(pixels, aspects), true_flow_px.transpose(0, 1).flatten(0, 1))
-        self.learners["generator"].lower(torch.stack(list(losses.values())).sum())
+        self.optimizers["generator"].step(torch.stack(list(losses.values())).sum())
         if step % _STEPS_PER_FLIGHT == 0:
             losses["steering"] = steering_loss(self.generator.steering, np.random.default_rng(step), pixels.device)
-            self.learners["steering"].lower(losses["steering"])
-        yield Lesson({name: loss.detach() for name, loss in losses.items()}, lambda: pixels[0] / 255)
+            self.optimizers["steering"].step(losses["steering"])
+        yield StepOutput({name: loss.detach() for name, loss in losses.items()}, lambda: pixels[0] / 255)
 
     def align(self, pixels: Tensor, aspects: list[float]) -> Alignment:
         """Every run's first pair, then every run's second, then one pair whose frames are from different videos."""
@@ -70,11 +70,11 @@ class CompactRecipe(Recipe):
         )
 
 
-def _learner(groups: list[dict], updates: int) -> Learner:
+def _optimizer(groups: list[dict], updates: int) -> ScheduledOptimizer:
     def schedule(done: int) -> float:
         return min((done + 1) / _WARM_UP_UPDATES, 1.0, 1.5 * (1 - done / updates))
 
-    return Learner(torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True), schedule, max_norm=1.0)
+    return ScheduledOptimizer(torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True), schedule, max_norm=1.0)
 
 
 def augmented(batch: Batch) -> tuple[Tensor, Tensor, list[float]]:

@@ -17,7 +17,7 @@ import pyarrow as pa
 import torch
 
 from steadyreel.errors import UsageError
-from steadyreel.model.batch import Batch, Frames, Needs, Pick
+from steadyreel.model.data.batch import Batch, Frames, Needs, Pick
 from steadyreel.model.data.frames import decoded, truth_of
 from steadyreel.model.data.shards import Segment, Shards
 from steadyreel.model.history import frames_aged
@@ -28,7 +28,7 @@ _BATCHES_AHEAD = 3
 
 
 @dataclass(frozen=True)
-class Share:
+class WorkerRank:
     """One worker's place among all."""
 
     rank: int = 0
@@ -51,7 +51,7 @@ def usable_segments(shards: Shards, needs: Needs, workers: int = 1) -> list[Segm
 
 
 class BatchStream:
-    def __init__(self, shards: Shards, needs: Needs, seed: int, share: Share = Share()) -> None:
+    def __init__(self, shards: Shards, needs: Needs, seed: int, share: WorkerRank = WorkerRank()) -> None:
         self.segments = usable_segments(shards, needs, share.workers)[share.rank :: share.workers]
         self._shards, self._needs, self._seed = shards, needs, (seed, share.rank)
         self._lanes: list[tuple[Segment, pa.Table] | None] = [None] * min(_LANES, len(self.segments))

@@ -21,8 +21,8 @@ from torch import Tensor, nn
 from steadyreel.core.crop import Framing
 from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.contract import Generator
-from steadyreel.model.layers import doubling, grey, halving, initialise, signed
-from steadyreel.model.paper.follower import PaperFollower
+from steadyreel.model.paper.estimator import PaperEstimator
+from steadyreel.model.paper.layers import doubling, grey, halving, initialise, signed
 from steadyreel.model.paper.measuring import FeatureMeasurer, PictureMeasurer
 from steadyreel.model.paper.settings import TRANSFORMERS, PaperSettings
 from steadyreel.model.paper.transformer import RegressingLocaliser, compose, warp
@@ -80,8 +80,8 @@ class PaperGenerator(Generator):
             generated = self(signed(squares.permute(0, 3, 1, 2)), history)
         return [generated.transform, grey(generated.frame)]
 
-    def follow(self, framing: Framing) -> PaperFollower:
-        return PaperFollower(self, framing)
+    def start_video(self, framing: Framing) -> PaperEstimator:
+        return PaperEstimator(self, framing)
 
     def _encode(self, frame: Tensor, history: Tensor) -> tuple[dict[int, Tensor], dict[int, Tensor]]:
         """The frame's map at each level, before that level's warp, and each transformer's transform."""

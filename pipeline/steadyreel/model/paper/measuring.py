@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from steadyreel.model.layers import grey
+from steadyreel.model.paper.layers import grey
 from steadyreel.model.paper.transformer import warp
 from steadyreel.model.shift_search import likeliest_shift
 

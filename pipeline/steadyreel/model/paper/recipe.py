@@ -6,15 +6,15 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from steadyreel.model.adversary import Discriminator
-from steadyreel.model.batch import Batch, Needs, Pick
-from steadyreel.model.layers import grey, signed
-from steadyreel.model.learner import Learner, mixed_precision
+from steadyreel.model.data.batch import Batch, Needs, Pick
+from steadyreel.model.paper.discriminator import Discriminator
 from steadyreel.model.paper.generator import Generated, PaperGenerator
+from steadyreel.model.paper.layers import grey, signed
 from steadyreel.model.paper.perceptual import PerceptualLoss
 from steadyreel.model.paper.settings import PaperSettings, PaperTraining
 from steadyreel.model.paper.transformer import warp
-from steadyreel.model.recipe import Lesson, Recipe
+from steadyreel.model.training.optimizer import ScheduledOptimizer, mixed_precision
+from steadyreel.model.training.recipe import Recipe, StepOutput
 
 ADJACENT_FRAMES = 5
 _BETAS = (0.5, 0.999)
@@ -47,7 +47,7 @@ class PaperRecipe(Recipe):
         for name, discriminator in self.discriminators.items():
             self.add_module(name, discriminator)
         networks = {"generator": self.generator, **self.discriminators}
-        self.learners = {name: self._learner(network) for name, network in networks.items()}
+        self.optimizers = {name: self._optimizer(network) for name, network in networks.items()}
         run = tuple(range(training.run_length))
         picks = {
             "unstable": Pick("unstable", run, colour=True),
@@ -57,7 +57,7 @@ class PaperRecipe(Recipe):
         }
         self.needs = Needs(training.batch_size, picks)
 
-    def learn(self, batch: Batch, step: int) -> Iterator[Lesson]:
+    def learn(self, batch: Batch, step: int) -> Iterator[StepOutput]:
         """One step for each frame of the runs, in order, so that what was just generated is at hand."""
         unstable, stable, spaced = (batch.frames[name] for name in ("unstable", "stable", "history"))
         runs, length = unstable.numbers.shape
@@ -72,7 +72,7 @@ class PaperRecipe(Recipe):
             if self._training.own_history:
                 is_this_frame = spaced.numbers == unstable.numbers[:, place, None]
                 histories = torch.where(is_this_frame.view(runs, -1, 1, 1), newest, histories)
-            yield Lesson(losses, partial(_strip, frame, generated, true))
+            yield StepOutput(losses, partial(_strip, frame, generated, true))
 
     def _step(self, frame: Tensor, true: Tensor, conditions: dict[str, Tensor]) -> tuple[Generated, dict[str, Tensor]]:
         with mixed_precision(frame.device):
@@ -83,17 +83,17 @@ class PaperRecipe(Recipe):
             for name, discriminator in self.discriminators.items():
                 losses[name] = discriminator.generator_loss(conditions[name], generated.frame)
         total = torch.stack([self._weights[name] * loss for name, loss in losses.items()]).sum()
-        self.learners["generator"].lower(total)
+        self.optimizers["generator"].step(total)
         for name, discriminator in self.discriminators.items():
             with mixed_precision(frame.device):
                 losses[f"{name}_own"] = discriminator.own_loss(conditions[name], true, generated.frame)
-            self.learners[name].lower(losses[f"{name}_own"])
+            self.optimizers[name].step(losses[f"{name}_own"])
         return generated, {name: loss.detach() for name, loss in losses.items()}
 
-    def _learner(self, network: nn.Module) -> Learner:
+    def _optimizer(self, network: nn.Module) -> ScheduledOptimizer:
         steps = self._training.steps
         optimizer = torch.optim.Adam(network.parameters(), self._training.learning_rate, _BETAS, fused=True)
-        return Learner(optimizer, schedule=lambda updates: min(1.0, 2 * (1 - updates / steps)))
+        return ScheduledOptimizer(optimizer, schedule=lambda updates: min(1.0, 2 * (1 - updates / steps)))
 
 
 def _strip(frame: Tensor, generated: Generated, true: Tensor) -> Tensor:

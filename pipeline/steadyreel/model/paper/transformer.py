@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from steadyreel.model.layers import initialise
+from steadyreel.model.paper.layers import initialise
 
 _SUMMARY_SIDE, _SUMMARY_CHANNELS = 4, 16
 # Adam moves all 256 weights of an output by the full rate at once, which on unit inputs is pixels a step.

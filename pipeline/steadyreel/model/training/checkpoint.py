@@ -8,8 +8,8 @@ from typing import Any
 from torch import Tensor
 
 from steadyreel.errors import UsageError
-from steadyreel.model.recipe import Recipe
 from steadyreel.model.tensor_file import TensorFormat
+from steadyreel.model.training.recipe import Recipe
 from steadyreel.model.training.settings import TrainingPlan
 
 _FORMAT = TensorFormat("checkpoint", version=1)
@@ -31,8 +31,8 @@ def identity_of(plan: TrainingPlan, shards_fingerprint: str) -> dict[str, Any]:
 
 def save_checkpoint(path: Path, recipe: Recipe, position: Position, identity: dict[str, Any]) -> None:
     tensors = {f"networks/{key}": tensor for key, tensor in recipe.state_dict().items()}
-    for name, learner in recipe.learners.items():
-        tensors |= {f"learners/{name}/{key}": tensor for key, tensor in learner.state().items()}
+    for name, optimizer in recipe.optimizers.items():
+        tensors |= {f"learners/{name}/{key}": tensor for key, tensor in optimizer.state().items()}
     _FORMAT.write(path, tensors, {"position": asdict(position), "identity": identity})
 
 
@@ -47,8 +47,8 @@ def restore_checkpoint(path: Path, recipe: Recipe, identity: dict[str, Any]) -> 
     if changes:
         raise UsageError(f"this folder holds another run ({'; '.join(changes)}): repeat its settings or use a new one")
     recipe.load_state_dict(_under("networks/", tensors))
-    for name, learner in recipe.learners.items():
-        learner.restore(_under(f"learners/{name}/", tensors))
+    for name, optimizer in recipe.optimizers.items():
+        optimizer.restore(_under(f"learners/{name}/", tensors))
     return Position(**facts["position"])
 
 

@@ -13,11 +13,11 @@ from torch import distributed
 from steadyreel.errors import SteadyreelError
 from steadyreel.model.catalog import class_of
 from steadyreel.model.data.shards import Shards
-from steadyreel.model.data.stream import BatchStream, Share
-from steadyreel.model.recipe import Lesson, Recipe
+from steadyreel.model.data.stream import BatchStream, WorkerRank
 from steadyreel.model.training.checkpoint import Position, identity_of, restore_checkpoint, save_checkpoint
-from steadyreel.model.training.journal import Journal
+from steadyreel.model.training.recipe import Recipe, StepOutput
 from steadyreel.model.training.settings import TrainingPlan
+from steadyreel.model.training.tensorboard_log import TensorBoardLog
 from steadyreel.model.training.validation import validate
 from steadyreel.model.weights import save_generator
 
@@ -27,7 +27,7 @@ LOGS_NAME = "tensorboard"
 
 
 @dataclass(frozen=True)
-class Progress:
+class TrainingProgress:
     step: int
     losses: Mapping[str, float]
     validation: Mapping[str, float] = field(default_factory=dict)  # empty between validations
@@ -38,23 +38,23 @@ class Trainer:
 
     def __init__(self, plan: TrainingPlan, shards: Shards, folder: Path, device: str | torch.device = "cpu") -> None:
         self._plan, self._shards, self._folder, self._device = plan, shards, folder, torch.device(device)
-        self._share = Share()
+        self._share = WorkerRank()
         if distributed.is_initialized():
-            self._share = Share(distributed.get_rank(), distributed.get_world_size())
+            self._share = WorkerRank(distributed.get_rank(), distributed.get_world_size())
         torch.manual_seed(plan.loop.seed)  # the same on every worker, so all start from the same weights
         self.recipe: Recipe = class_of(plan.recipe, "Recipe")(plan.network, plan.training).to(self._device)
-        for learner in self.recipe.learners.values():
-            learner.prepare(self._device)
+        for optimizer in self.recipe.optimizers.values():
+            optimizer.prepare(self._device)
         self.stream = BatchStream(shards, self.recipe.needs, plan.loop.seed, self._share)
         self._identity = identity_of(plan, shards.fingerprint)
         self.position = Position()
         if (folder / CHECKPOINT_NAME).exists():
             self.position = restore_checkpoint(folder / CHECKPOINT_NAME, self.recipe, self._identity)
 
-    def run(self, after_saving: Callable[[], None] = lambda: None) -> Iterator[Progress]:
+    def run(self, after_saving: Callable[[], None] = lambda: None) -> Iterator[TrainingProgress]:
         """Trains to the end. Only the first worker yields, whenever it logs."""
         if self._share.rank > 0:
-            for _ in self._lessons(between_batches=lambda: None):
+            for _ in self._steps(between_batches=lambda: None):
                 pass
             return
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -66,44 +66,44 @@ class Trainer:
                 self._stop_if_diverged()
                 save_checkpoint(self._folder / CHECKPOINT_NAME, self.recipe, self.position, self._identity)
                 save_generator(self.recipe.generator, self._folder / WEIGHTS_NAME)
-                journal.flush()
+                log.flush()
                 after_saving()
                 saved_s = time.monotonic()
 
-        with closing(Journal(self._folder / LOGS_NAME, self.position.steps)) as journal:
-            for lesson in self._lessons(between_batches=save):
-                if progress := self._record(journal, lesson):
+        with closing(TensorBoardLog(self._folder / LOGS_NAME, self.position.steps)) as log:
+            for output in self._steps(between_batches=save):
+                if progress := self._record(log, output):
                     yield progress
             save(when_due=False)
 
-    def _lessons(self, between_batches: Callable[[], None]) -> Iterator[Lesson]:
+    def _steps(self, between_batches: Callable[[], None]) -> Iterator[StepOutput]:
         position, steps = self.position, self._plan.steps
         with closing(self.stream.batches(position.batches)) as batches:
             while position.steps < steps:
                 seeds = np.random.SeedSequence([self._plan.loop.seed, self._share.rank, position.batches])
                 torch.manual_seed(int(seeds.generate_state(1)[0]))
                 position.batches += 1
-                for lesson in self.recipe.learn(next(batches).to(self._device), position.steps):
+                for output in self.recipe.learn(next(batches).to(self._device), position.steps):
                     position.steps += 1
-                    yield lesson
+                    yield output
                     if position.steps == steps:
                         return
                 between_batches()
 
-    def _record(self, journal: Journal, lesson: Lesson) -> Progress | None:
+    def _record(self, log: TensorBoardLog, output: StepOutput) -> TrainingProgress | None:
         plan, step = self._plan, self.position.steps
-        journal.note(lesson)
+        log.note(output)
         validating = step == plan.steps or step % plan.validate_every == 0
         if not validating and step % plan.loop.log_every:
             return None
-        losses = journal.write_losses(step, {name: learner.rate for name, learner in self.recipe.learners.items()})
+        losses = log.write_losses(step, {name: optimizer.rate for name, optimizer in self.recipe.optimizers.items()})
         if not validating:
-            return Progress(step, losses)
+            return TrainingProgress(step, losses)
         self._stop_if_diverged()
-        journal.write_strip(lesson, step)
+        log.write_strip(output, step)
         scores = validate(self.recipe.generator, self._shards, min(plan.loop.validation_frames, plan.steps))
-        journal.write("validation", scores, step)
-        return Progress(step, losses, scores)
+        log.write("validation", scores, step)
+        return TrainingProgress(step, losses, scores)
 
     def _stop_if_diverged(self) -> None:
         if not all(parameter.isfinite().all() for parameter in self.recipe.parameters()):

@@ -21,7 +21,7 @@ import torch
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides
 from steadyreel.core.motion import Motion
-from steadyreel.core.path.leftover import HALF_DIAGONAL_PX, expected_shake
+from steadyreel.core.path.residual_shake import HALF_DIAGONAL_PX, expected_shake
 from steadyreel.model.contract import Generator
 from steadyreel.model.data.frames import decoded, truth_of
 from steadyreel.model.data.shards import Shards
@@ -51,15 +51,15 @@ def validate(generator: Generator, shards: Shards, frames: int) -> dict[str, flo
 def score_video(generator: Generator, pieces: Iterator[pa.Table]) -> dict[str, float]:
     first = next(pieces)
     framing = Framing(first["aspect"][0].as_py())
-    follower = generator.follow(framing)
+    estimator = generator.start_video(framing)
     columns = defaultdict(list)
     similarity: dict[str, list[float]] = defaultdict(list)
     for piece in chain([first], pieces):
         for start in range(0, len(piece), _FRAMES_AT_ONCE):
             part = piece[start : start + _FRAMES_AT_ONCE]
             times_s = np.array(part["time_s"])
-            motion = follower.measure(_pictures(part, "unstable", generator.sees_colour), times_s)
-            warps = follower.steer(motion, times_s)
+            motion = estimator.measure(_pictures(part, "unstable", generator.sees_colour), times_s)
+            warps = estimator.steer(motion, times_s)
             found = {"times_s": times_s, "measured": motion.flow, "warps": warps, "flow": truth_of(part, "flow")}
             for name, values in found.items():
                 columns[name].append(values)

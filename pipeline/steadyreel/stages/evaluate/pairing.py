@@ -4,7 +4,7 @@ import posixpath
 from collections import defaultdict
 from typing import NamedTuple
 
-from steadyreel.stages.corpus.contract import Item
+from steadyreel.corpus.contract import Item
 
 ORIGINAL = "original"
 _NUS_RESULT = "stb"  # the NUS data set keeps its authors' result Nstb.avi beside N.avi

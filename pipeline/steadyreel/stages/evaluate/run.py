@@ -3,12 +3,12 @@
 from dataclasses import asdict, replace
 from functools import partial
 
+from steadyreel.corpus.contract import Resources, Stage, Worker
+from steadyreel.corpus.engine import run_corpus
+from steadyreel.corpus.listing import find_videos
+from steadyreel.corpus.settings import CorpusSettings
+from steadyreel.corpus.summary import Summary
 from steadyreel.errors import UsageError
-from steadyreel.stages.corpus.contract import Resources, Stage, Worker
-from steadyreel.stages.corpus.engine import run_corpus
-from steadyreel.stages.corpus.listing import find_videos
-from steadyreel.stages.corpus.settings import CorpusSettings
-from steadyreel.stages.corpus.summary import Summary
 from steadyreel.stages.evaluate.pairing import paired, with_original
 from steadyreel.stages.evaluate.settings import EvaluateSettings
 from steadyreel.store.places import Place
@@ -37,7 +37,7 @@ def evaluate(videos: str | Place, output: str | Place, settings: EvaluateSetting
     stage = Stage(
         "evaluate",
         partial(_make_worker, settings),
-        recipe=asdict(settings.scores),
+        fingerprint=asdict(settings.scores),
         label=label,
         writes_metrics=True,
         worker_memory_bytes=700 << 20,

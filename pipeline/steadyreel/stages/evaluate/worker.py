@@ -9,18 +9,18 @@ import cv2
 
 from steadyreel.core.mesh import Pixels
 from steadyreel.core.thumbnail import thumbnail
+from steadyreel.corpus.contract import Outcome, Resources, Task
 from steadyreel.errors import RejectedError
+from steadyreel.media.columns import video_columns
 from steadyreel.media.frame import Frame
+from steadyreel.media.in_step import has_same_frames, in_step
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.source import Source, open_source
 from steadyreel.scores.columns import score_columns
 from steadyreel.scores.framing import FramingMeter, FramingScores
 from steadyreel.scores.meter import Meter
-from steadyreel.stages.corpus.contract import Outcome, Resources, Task
-from steadyreel.stages.evaluate.in_step import has_same_frames, in_step
 from steadyreel.stages.evaluate.pairing import ORIGINAL
 from steadyreel.stages.evaluate.settings import EvaluateSettings
-from steadyreel.stages.video_columns import video_columns
 
 
 class Evaluator:
@@ -39,7 +39,7 @@ class Evaluator:
                 original = open_source(task.companions[ORIGINAL], self._settings.limits)
             before = Meter(scores, original.info.aspect)
             originals = _blamed(self._metered(original, before, task))
-            framing = FramingMeter(scores, upright_aspect(original.info), upright_aspect(video.info))
+            framing = FramingMeter(scores, original.info.upright_aspect, video.info.upright_aspect)
             by_order = has_same_frames(video.info, original.info)
             for number, (frame, its_original) in enumerate(in_step(frames, originals, by_order)):
                 if its_original and framing.wants(number):
@@ -61,10 +61,6 @@ class Evaluator:
             meter.add(thumbnail(frame.planes[0], source.info.bit_depth), frame.time_s)
             task.progress(source.info.share_of(number))
             yield frame
-
-
-def upright_aspect(info: VideoInfo) -> float:
-    return 1 / info.aspect if info.quarter_turns % 2 else info.aspect
 
 
 def _upright(frame: Frame, info: VideoInfo) -> Pixels:

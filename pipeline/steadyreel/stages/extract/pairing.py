@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from steadyreel.stages.corpus.contract import Item
+from steadyreel.corpus.contract import Item
 from steadyreel.store.places import Entry
 from steadyreel.store.shards import origin_of
 

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from steadyreel.corpus.contract import Item, Stage
+from steadyreel.corpus.engine import run_corpus
+from steadyreel.corpus.listing import find_videos
+from steadyreel.corpus.settings import CorpusSettings
+from steadyreel.corpus.summary import Summary
 from steadyreel.errors import SteadyreelError, UsageError
 from steadyreel.model.data.shards import FORMAT_VERSION
-from steadyreel.runtime.progress import printable
-from steadyreel.stages.corpus.contract import Item, Stage
-from steadyreel.stages.corpus.engine import run_corpus
-from steadyreel.stages.corpus.listing import find_videos
-from steadyreel.stages.corpus.settings import CorpusSettings
-from steadyreel.stages.corpus.summary import Summary
+from steadyreel.runtime.display import printable
 from steadyreel.stages.extract.pairing import pair_up
 from steadyreel.stages.extract.settings import ExtractSettings
 from steadyreel.stages.extract.split import split
@@ -29,7 +29,7 @@ def extract(pairs: str | Place, frames: str | Place, settings: ExtractSettings, 
     if all(item.problem for item in items):
         raise UsageError(f"{pairs} has no pair: it needs videos of the same name in stable/ and in unstable/")
     found = replace(found, items=items, passed_over=found.passed_over - Counter(sidecar=len(truths)))
-    stage = Stage("extract", Extractor, recipe={"format": FORMAT_VERSION}, worker_memory_bytes=700 << 20)
+    stage = Stage("extract", Extractor, fingerprint={"format": FORMAT_VERSION}, worker_memory_bytes=700 << 20)
     summary = run_corpus(stage, found, frames, replace(corpus, redo_stale=True))
     if not corpus.dry_run and summary.status != "stopped":
         lines = list(_write_index(items, frames, settings))

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from steadyreel.core.mesh import LATTICE, Floats
+from steadyreel.corpus.contract import Outcome, Progress, Resources, Task
 from steadyreel.errors import RejectedError
 from steadyreel.media.source import open_source
 from steadyreel.model.data.frames import encoded, frames_table, frames_writer
-from steadyreel.stages.corpus.contract import Outcome, Progress, Resources, Task
 from steadyreel.store.ledger import storable
 
 _TRUTH_VERSION = 1
@@ -65,7 +65,7 @@ class Extractor:
                 progress()
         except RejectedError as error:
             raise RejectedError(f"the {side} video: {error}") from error
-        aspect = 1 / source.info.aspect if source.info.quarter_turns % 2 else source.info.aspect
+        aspect = source.info.upright_aspect
         return _Video(jpegs, [time_s - times_s[0] for time_s in times_s], aspect, float(source.info.frame_rate))
 
 

@@ -9,7 +9,7 @@ import jinja2
 
 from steadyreel.errors import UsageError
 from steadyreel.stages.report import charts, questions
-from steadyreel.store.metrics_sql import open_metrics
+from steadyreel.store.metrics.sql import open_metrics
 from steadyreel.store.places import Place
 
 _CHARTED_LABELS = 6

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from steadyreel.corpus.contract import Corpus, Item, Outcome, Resources, Stage, Task, Worker
+from steadyreel.corpus.engine import run_corpus
+from steadyreel.corpus.settings import CorpusSettings
+from steadyreel.corpus.summary import Summary
 from steadyreel.errors import RejectedError, SteadyreelError, UsageError
 from steadyreel.model.data.shards import FORMAT_VERSION, INDEX_NAME, write_shard
-from steadyreel.stages.corpus.contract import Corpus, Item, Outcome, Resources, Stage, Task, Worker
-from steadyreel.stages.corpus.engine import run_corpus
-from steadyreel.stages.corpus.settings import CorpusSettings
-from steadyreel.stages.corpus.summary import Summary
 from steadyreel.stages.shard.settings import ShardSettings
 from steadyreel.store.places import Entry, Place
 from steadyreel.store.shards import current_footer, load_index, origin_of, save_index
@@ -37,7 +37,7 @@ def shard(frames: str | Place, shards: str | Place, settings: ShardSettings, cor
 
     if not corpus.dry_run and unfinished() and (shards / INDEX_NAME).stat():
         (shards / INDEX_NAME).remove()  # a mix of old and new shards could have one video on both sides
-    stage = Stage("shard", _make_worker, recipe={"format": FORMAT_VERSION}, worker_memory_bytes=700 << 20)
+    stage = Stage("shard", _make_worker, fingerprint={"format": FORMAT_VERSION}, worker_memory_bytes=700 << 20)
     summary = run_corpus(stage, Corpus(everything, frames), shards, replace(corpus, redo_stale=True))
     if not corpus.dry_run:
         if left := unfinished():

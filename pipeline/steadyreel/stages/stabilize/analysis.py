@@ -16,12 +16,12 @@ from steadyreel.core.mesh import Floats
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.plan import LONGEST_WINDOW_FRAMES
 from steadyreel.core.path.settings import PathSettings
+from steadyreel.corpus.contract import Progress
 from steadyreel.media.frame import Frame
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.source import Source
 from steadyreel.scores.meter import Meter
 from steadyreel.scores.steadiness import Steadiness
-from steadyreel.stages.corpus.contract import Progress
 from steadyreel.stages.stabilize.course import Course
 from steadyreel.stages.stabilize.equipment import Equipment
 from steadyreel.stages.stabilize.following import follow

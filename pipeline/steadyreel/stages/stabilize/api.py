@@ -4,9 +4,9 @@ import os
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+from steadyreel.corpus.settings import CorpusSettings
+from steadyreel.corpus.summary import Summary
 from steadyreel.errors import UsageError
-from steadyreel.stages.corpus.settings import CorpusSettings
-from steadyreel.stages.corpus.summary import Summary
 from steadyreel.stages.stabilize import run
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 

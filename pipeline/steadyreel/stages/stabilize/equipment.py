@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from steadyreel.core.warp import PlaneWarper, warp_planes
-from steadyreel.stages.stabilize.weights import Weights
+from steadyreel.stages.stabilize.profile import Weights
 
 if TYPE_CHECKING:  # the tracker needs no torch
     from steadyreel.model.contract import Generator
@@ -26,7 +26,7 @@ class Equipment:
             return cls(None, warp_planes, threads)
         import torch
 
-        from steadyreel.model.device_warp import DeviceWarp
+        from steadyreel.model.gpu.warp import DeviceWarp
 
         generator = weights.load(device)
         # Sums split among threads round differently, and the compact generator's are too small to gain from it.

@@ -13,8 +13,8 @@ from steadyreel.core.thumbnail import square, thumbnail
 from steadyreel.core.warp import Interpolation, warp_planes
 from steadyreel.errors import UsageError
 from steadyreel.model.methods import Watcher
+from steadyreel.stages.stabilize.profile import Weights
 from steadyreel.stages.stabilize.settings import MethodSettings
-from steadyreel.stages.stabilize.weights import Weights
 
 
 class Stabilizer:

@@ -11,6 +11,7 @@ from steadyreel.core.bars import NO_BARS, Bars
 from steadyreel.core.mesh import Floats
 from steadyreel.core.thumbnail import thumbnail
 from steadyreel.core.warp import Interpolation, PlaneWarper
+from steadyreel.corpus.contract import Progress
 from steadyreel.media.frame import Frame
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.output import Written
@@ -19,7 +20,6 @@ from steadyreel.media.source import Source
 from steadyreel.scores.framing import FramingMeter, FramingScores
 from steadyreel.scores.meter import Meter
 from steadyreel.scores.steadiness import Steadiness
-from steadyreel.stages.corpus.contract import Progress
 from steadyreel.stages.stabilize.analysis import Analyser
 from steadyreel.stages.stabilize.equipment import Equipment
 from steadyreel.stages.stabilize.overlap import ahead

@@ -9,11 +9,11 @@ import numpy as np
 
 from steadyreel.core.mesh import Floats
 from steadyreel.core.thumbnail import thumbnail
+from steadyreel.corpus.contract import Progress
 from steadyreel.media.source import Source
 from steadyreel.scores.meter import Meter
 from steadyreel.scores.settings import ScoreSettings
 from steadyreel.scores.steadiness import Steadiness
-from steadyreel.stages.corpus.contract import Progress
 
 _FIRST_LOOK_FRAMES, _FIRST_LOOK_S = 8, 0.25
 

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from steadyreel.core.mesh import Floats
+from steadyreel.corpus.contract import Progress
 from steadyreel.media.source import Source
 from steadyreel.scores.steadiness import Steadiness
-from steadyreel.stages.corpus.contract import Progress
 from steadyreel.stages.stabilize.analysis import Analyser, Analysis, ReplannedError
 from steadyreel.stages.stabilize.equipment import Equipment
 from steadyreel.stages.stabilize.rendering import Rendering, render_stabilized

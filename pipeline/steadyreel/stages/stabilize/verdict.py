@@ -3,7 +3,7 @@
 import numpy as np
 
 from steadyreel.core.motion import Motion
-from steadyreel.core.path.leftover import HALF_DIAGONAL_PX, expected_shake
+from steadyreel.core.path.residual_shake import HALF_DIAGONAL_PX, expected_shake
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.stabilize.analysis import Analysis
 from steadyreel.stages.stabilize.course import Course

@@ -7,24 +7,26 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from steadyreel.core.mesh import LATTICE, Floats
+from steadyreel.corpus.contract import Outcome, Resources, Task
+from steadyreel.media.columns import video_columns
 from steadyreel.media.copy import copy_streams
 from steadyreel.media.source import open_source
 from steadyreel.media.verify import verify
 from steadyreel.scores.columns import UNTOUCHED, score_columns
-from steadyreel.stages.corpus.contract import Outcome, Resources, Task
 from steadyreel.stages.stabilize.analysis import Analysis
 from steadyreel.stages.stabilize.equipment import Equipment
-from steadyreel.stages.stabilize.settings import StabilizeSettings
+from steadyreel.stages.stabilize.profile import Profile
 from steadyreel.stages.stabilize.treatment import Mended, treat
-from steadyreel.stages.stabilize.weights import Weights
-from steadyreel.stages.video_columns import video_columns
 from steadyreel.store.metrics_motion import write_motion
 
 
 class StabilizeWorker:
-    def __init__(self, settings: StabilizeSettings, weights: Weights | None, resources: Resources) -> None:
+    def __init__(self, profile: Profile, resources: Resources) -> None:
         cv2.setNumThreads(max(1, resources.threads // 4))  # the codecs and the overlapping steps take the rest
-        self._settings, self._equipment = settings, Equipment.set_up(weights, resources.device, resources.threads)
+        self._settings, self._equipment = (
+            profile.settings,
+            Equipment.set_up(profile.weights, resources.device, resources.threads),
+        )
         self._blas = ThreadpoolController().select(user_api="blas")
 
     def __call__(self, task: Task) -> Outcome:

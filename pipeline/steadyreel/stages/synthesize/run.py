@@ -3,12 +3,12 @@
 from dataclasses import asdict, replace
 from functools import partial
 
+from steadyreel.corpus.contract import Corpus, Item, Stage
+from steadyreel.corpus.engine import run_corpus
+from steadyreel.corpus.listing import find_videos
+from steadyreel.corpus.settings import CorpusSettings
+from steadyreel.corpus.summary import Summary
 from steadyreel.errors import UsageError
-from steadyreel.stages.corpus.contract import Corpus, Item, Stage
-from steadyreel.stages.corpus.engine import run_corpus
-from steadyreel.stages.corpus.listing import find_videos
-from steadyreel.stages.corpus.settings import CorpusSettings
-from steadyreel.stages.corpus.summary import Summary
 from steadyreel.stages.synthesize.settings import SynthesizeSettings
 from steadyreel.stages.synthesize.worker import Synthesizer
 

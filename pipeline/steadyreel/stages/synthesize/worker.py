@@ -10,9 +10,9 @@ import numpy as np
 
 from steadyreel.core.mesh import Pixels, half_sides
 from steadyreel.core.synthetic.take import Take
+from steadyreel.corpus.contract import Outcome, Resources, Task
 from steadyreel.media.source import open_source
 from steadyreel.media.writer import write_video
-from steadyreel.stages.corpus.contract import Outcome, Resources, Task
 from steadyreel.stages.synthesize.settings import SynthesizeSettings
 
 TRUTH_VERSION = 1

@@ -9,13 +9,13 @@ from pathlib import Path
 import torch
 
 from steadyreel.errors import UsageError
-from steadyreel.model.training.loop import CHECKPOINT_NAME, Progress, Trainer
+from steadyreel.model.training.loop import CHECKPOINT_NAME, Trainer, TrainingProgress
 from steadyreel.model.training.settings import TrainingPlan
 from steadyreel.store.places import Place
 from steadyreel.store.shards import open_shards
 
 
-def train_on_device(plan: TrainingPlan, shards: Place, run: Place, device: torch.device) -> Iterator[Progress]:
+def train_on_device(plan: TrainingPlan, shards: Place, run: Place, device: torch.device) -> Iterator[TrainingProgress]:
     if run.is_local:
         if not run.is_folder():
             raise UsageError(f"{socket.gethostname()} cannot see {run}: use S3, or mount it on every node")

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from steadyreel.errors import UsageError
-from steadyreel.model.training.loop import WEIGHTS_NAME, Progress
+from steadyreel.model.training.loop import WEIGHTS_NAME, TrainingProgress
 from steadyreel.model.training.settings import TrainingPlan
 from steadyreel.stages.train.job import train_on_device
 from steadyreel.stages.train.settings import WorkerSettings
@@ -38,7 +38,9 @@ def train(shards: str | Place, run: str | Place, plan: TrainingPlan, settings: W
     return run / WEIGHTS_NAME
 
 
-def _in_process(plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings) -> Generator[Progress | str]:
+def _in_process(
+    plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings
+) -> Generator[TrainingProgress | str]:
     if settings.device == "cuda" and not torch.cuda.is_available():
         raise UsageError("--device cuda: torch sees no GPU here")
     if settings.threads:
@@ -47,7 +49,9 @@ def _in_process(plan: TrainingPlan, shards: Place, run: Place, settings: WorkerS
     yield from train_on_device(plan, shards, run, torch.device("cuda" if on_gpu else "cpu"))
 
 
-def _on_ray(plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings) -> Generator[Progress | str]:
+def _on_ray(
+    plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings
+) -> Generator[TrainingProgress | str]:
     from steadyreel.runtime.cluster import ray_cluster
     from steadyreel.runtime.training import Group, cluster_size, run_on_group
 
@@ -69,7 +73,7 @@ def _on_ray(plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSetti
         yield from run_on_group(partial(train_on_device, plan, shards, run), group, settings.attempts)
 
 
-def _lines(messages: Iterator[Progress | str], steps: int) -> Iterator[str]:
+def _lines(messages: Iterator[TrainingProgress | str], steps: int) -> Iterator[str]:
     first: tuple[int, float] | None = None
     shown_s = -_LINE_EVERY_S
     for message in messages:

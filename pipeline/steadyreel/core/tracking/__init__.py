@@ -1,0 +1,1 @@
+"""Motion from tracked corners: the tracker, and the robust fits to its points."""

@@ -1,0 +1,104 @@
+"""What a stage gives the engine, and what its workers get and return."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from steadyreel.errors import ReasonCode
+from steadyreel.runtime.pool.contract import Progress, Resources
+from steadyreel.store.places import Entry, Place
+
+__all__ = ["Corpus", "Item", "Outcome", "Progress", "Resources", "Stage", "Task", "Worker"]
+
+REJECTED = "rejected"
+FAILED = "failed"
+
+
+class Item(NamedTuple):
+    """One piece of work. It is done again when its source, a companion or its details change."""
+
+    name: str
+    """Unique in the corpus and the same every night: the source's path below INPUT, where there is a source."""
+    source: Entry | None = None
+    companions: Mapping[str, Entry] | None = None
+    """Other files that the worker reads, by a key of the stage's choice."""
+    details: Any = None
+    """Anything else that the worker needs. It is pickled, and its repr must be the same in every run."""
+    problem: str | None = None
+    """Why the item cannot be worked on. It becomes a `rejected` row without reaching a worker."""
+
+    @property
+    def size(self) -> int:
+        return sum(entry.size for entry in (self.source, *(self.companions or {}).values()) if entry)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Everything in INPUT, done or not."""
+
+    items: Iterable[Item]
+    """Read once, so it may be a generator."""
+    root: Place | None = None
+    """The folder that the items come from."""
+    is_one_file: bool = False
+    """INPUT named one file: it runs in this process, and changed settings redo it."""
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """How many files are no items, by kind. Complete once `items` has been read."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """An item as a worker sees it, with its files on local disk. The worker must not change or move those."""
+
+    name: str
+    source: str
+    """The source's full path or URL, or the item's name when it has no source."""
+    path: Path | None
+    """The source's bytes."""
+    scratch: Path
+    """An empty folder, removed when the task ends."""
+    progress: Progress = lambda share=None: None
+    """Call it often, with the share that is done where known. It is cheap, and a silent worker counts as hung."""
+    companions: Mapping[str, Path] = field(default_factory=dict)
+    details: Any = None
+    settings: Any = None
+    """The stage's settings for this item, where they differ from those that the worker was made with."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a worker made of a task. For bad input it raises RejectedError; any other exception is retried."""
+
+    status: str
+    """Such as `stabilized`, `unchanged` or `scored`."""
+    reason: str | None = None
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """Files in the task's scratch folder, by their names below OUTPUT. The first is the row's `output`.
+
+    The first is published last, so that its presence vouches for the rest.
+    """
+    row: Mapping[str, Any] = field(default_factory=dict)
+    """The row's other columns. `frames` also counts towards the throughput."""
+    reason_code: ReasonCode | None = None
+
+
+class Worker(Protocol):
+    def __call__(self, task: Task, /) -> Outcome: ...
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    make_worker: Callable[[Resources], Worker]
+    """Called once in each actor, so it must pickle. Heavy imports belong inside it. A UsageError ends the run."""
+    fingerprint: Mapping[str, Any]
+    """The settings that affect the result and the weights' hash, as JSON values. Results of another are stale."""
+    label: str | None = None
+    """Each label has its own ledger."""
+    writes_metrics: bool = False
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """Columns that every row gets, the rejected and the failed too."""
+    uses_gpu: bool = False
+    worker_memory_bytes: int = 1500 << 20

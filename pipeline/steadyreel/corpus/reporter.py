@@ -1,0 +1,93 @@
+"""Turns the pool's events into rows, counts and progress."""
+
+import dataclasses
+import statistics
+import time
+from typing import TYPE_CHECKING
+
+from steadyreel.corpus.contract import FAILED, REJECTED
+from steadyreel.corpus.handler import Result
+from steadyreel.corpus.plan import Job, version_of
+from steadyreel.corpus.recorder import Recorder
+from steadyreel.corpus.summary import Summary, duration
+from steadyreel.runtime.display import Display
+from steadyreel.runtime.pool.contract import Event, Failed, Fault, Finished, Heartbeat, Retrying
+from steadyreel.store.credentials import redacted
+
+if TYPE_CHECKING:
+    from steadyreel.runtime.counters import Counters
+
+_MOST_TRACEBACKS = 3
+
+
+class RunReporter:
+    def __init__(self, jobs: list[Job], summary: Summary, recorder: Recorder, display: Display) -> None:
+        self.counters: Counters | None = None
+        self._summary = summary
+        self._recorder = recorder
+        self._display = display
+        self._mean_size = statistics.fmean([job.item.size for job in jobs if job.item.size] or [1])
+        self._total_weight = sum(map(self._weight, jobs))
+        self._done_weight = 0.0
+        self._began_at = time.monotonic()
+        self._working_since: float | None = None
+        self._traces_shown: set[str] = set()
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Finished(job, result, attempts):
+                self.count(job, result, attempts)
+            case Failed(job, fault, attempts, is_to_blame):
+                self._show_trace(fault)
+                self.count(job, Result(FAILED, fault.cause, version_of(job.item)), attempts, in_ledger=is_to_blame)
+            case Retrying(job, fault):
+                self._summary.retries += 1
+                self._display.note(f"will retry {job.item.name}: {redacted(fault.cause)}")
+                if self.counters:
+                    self.counters.count_retry()
+            case Heartbeat():
+                self._show_progress(event)
+        self._recorder.check()
+
+    def count(self, job: Job, result: Result, attempts: int = 0, in_ledger: bool = True) -> None:
+        if result.status in (REJECTED, FAILED):
+            reason = redacted(result.reason or "no reason given")
+            result = dataclasses.replace(result, reason=reason)
+            self._summary.reasons[f"{result.status}: {reason}"] += 1
+            self._display.note(f"{result.status} {job.item.name}: {reason}")
+        self._recorder.add(job, result, attempts, in_ledger)
+        frames = result.row.get("frames") or 0
+        self._summary.counts[result.status] += 1
+        self._summary.frames += frames
+        self._done_weight += self._weight(job)
+        if self.counters:
+            self.counters.count_file(result.status, frames)
+
+    def _show_trace(self, fault: Fault) -> None:
+        if fault.trace and fault.trace not in self._traces_shown and len(self._traces_shown) < _MOST_TRACEBACKS:
+            self._traces_shown.add(fault.trace)
+            for line in redacted(fault.trace).splitlines():
+                self._display.note(line)
+
+    def _show_progress(self, pulse: Heartbeat) -> None:
+        summary, now = self._summary, time.monotonic()
+        weight = self._done_weight + sum(self._weight(job) * min(share, 1) for job, share in pulse.shares)
+        share = min(weight / self._total_weight, 1)
+        speed = summary.frames / (now - self._began_at)
+        words = [f"{summary.counts.total():,} of {summary.planned.total():,} files"]
+        if pulse.workers:
+            self._working_since = self._working_since or now
+            words.append(f"{pulse.workers} worker{'s' * (pulse.workers > 1)}")
+        else:
+            words.append("waiting for workers")
+        if speed:
+            words.append(f"{speed:,.0f} frames a second")
+        if share > 0 and self._working_since and now - self._working_since > 0.5:
+            words.append(f"{duration((now - self._working_since) * (1 - share) / share)} left")
+        self._display.update(share, ", ".join(words))
+        if self.counters:
+            self.counters.show_state(summary.files_left, pulse.workers, speed)
+
+    def _weight(self, job: Job) -> float:
+        """Work goes roughly by bytes. An item without files counts as an average one."""
+        return job.item.size or self._mean_size

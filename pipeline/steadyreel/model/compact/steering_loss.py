@@ -1,0 +1,63 @@
+"""Trains the steering by flying it along simulated camera paths, which are far longer than a batch's runs."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from steadyreel.core.crop import Framing
+from steadyreel.core.path.online import room_of
+from steadyreel.core.path.residual_shake import HALF_DIAGONAL_PX, POSE_LEVERS
+from steadyreel.core.synthetic.camera import intended_path, random_carrier, shake
+from steadyreel.core.synthetic.chance import log_uniform
+from steadyreel.model.compact.steering import Steering
+
+_FLIGHTS, _FRAMES = 32, 100
+_RATES = (12, 24, 25, 30, 30, 30, 50, 60)
+_ROOM = room_of(Framing(16 / 9))
+_PURSUIT_LIMIT_PX = 4.9  # the acceleration at which 2D-VE's viewer loses the picture
+
+
+def steering_loss(steering: Steering, rng: np.random.Generator, device: torch.device) -> Tensor:
+    """Charges for acceleration, for outrunning the eye and for pressing on the frame's edge."""
+    steps, ticks, to_px, room = (
+        torch.tensor(each, dtype=torch.float32, device=device)
+        for each in (*_flights(rng), _ROOM * POSE_LEVERS * HALF_DIAGONAL_PX, _ROOM)
+    )
+    offset = velocity = torch.zeros_like(steps[0])
+    state, velocities, overshoots = None, [], []
+    for step in steps:
+        held = offset + step
+        chosen, state = steering(held, step / ticks, velocity, ticks, state)
+        wanted = held - chosen * ticks
+        offset = _confined(wanted, room)
+        velocity = (held - offset) / ticks
+        velocities.append(velocity)
+        overshoots.append(wanted - offset)
+
+    def size_px(poses: Tensor) -> Tensor:
+        return ((poses * to_px).square().sum(dim=2) + 1e-4).sqrt()
+
+    shaken, left = (size_px(each.diff(dim=0) / ticks) for each in (steps / ticks, torch.stack(velocities)))
+    usual = shaken.mean(dim=0)
+    cost = (left + 0.1 * left.square() / usual + 0.5 * functional.relu(left - _PURSUIT_LIMIT_PX)).mean(dim=0)
+    cost = cost + 0.3 * size_px(torch.stack(overshoots)).mean(dim=0)
+    return (cost / usual + 0.15).log().mean()
+
+
+def _confined(poses: Tensor, room: Tensor) -> Tensor:
+    """`core.crop.confine`, to first order: roll and zoom use up some of the room for shifts."""
+    turn = poses[:, 2:].clamp(-1, 1)
+    used = turn[:, :1].abs() * room[2] * room[:2].flip(0) + turn[:, 1:] * room[3] * room[:2]
+    limit = 1 - used / room[:2] / (1 - Framing.min_crop - room[3])
+    return torch.cat([poses[:, :2].clamp(-limit, limit), turn], dim=1)
+
+
+def _flights(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The camera's steps (frames, flights, 4), in rooms, and each flight's ticks a frame (flights, 1)."""
+    rates, paths = rng.choice(_RATES, _FLIGHTS), []
+    for fps in rates:
+        jolts = shake(rng, _FRAMES, fps, random_carrier(rng), log_uniform(rng, 0.004, 0.05))
+        wander = shake(rng, _FRAMES, 4 * fps, "hand", log_uniform(rng, 0.01, 0.1))
+        paths.append(intended_path(rng, _FRAMES, fps) + jolts + wander)
+    return np.diff(np.stack(paths, axis=1), axis=0) / _ROOM, 30 / rates[:, None]

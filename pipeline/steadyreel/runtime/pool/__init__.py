@@ -1,0 +1,1 @@
+"""Runs jobs on Ray actors or in this process, and retries those that fail."""

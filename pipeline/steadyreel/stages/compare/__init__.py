@@ -1,1 +1,0 @@
-"""A source and its stabilized copy, side by side."""

@@ -1,0 +1,73 @@
+"""All that decides a result: the settings, and the very weights that the driver and every worker must use."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Self
+
+from steadyreel.errors import UsageError
+from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
+from steadyreel.stages.stabilize.settings import StabilizeSettings
+from steadyreel.store.places import Place
+
+if TYPE_CHECKING:  # a driver never imports torch
+    from steadyreel.model.contract import Generator
+
+
+@dataclass(frozen=True)
+class Weights:
+    place: Place | None  # None for those that ship, which each node has in a folder of its own
+    hash: str
+
+    @classmethod
+    def find(cls, where: str | None) -> Self:
+        place = Place.of(where) if where else None
+        return cls(place, _hash_of(place or Place.of(SHIPPED_WEIGHTS)))
+
+    def load(self, device: str) -> "Generator":
+        """On the device if there is a GPU, else on the CPU."""
+        import torch
+
+        from steadyreel.model.weights import load_generator
+
+        # In a caller's process the allocator is not ours to set, but freeing one large block teaches glibc to keep
+        # such blocks. Faulting the network's temporaries in again for every batch takes a third of its time.
+        bytes(30 << 20)
+        place = self.place or Place.of(SHIPPED_WEIGHTS)
+        with TemporaryDirectory() as folder:
+            path = place.fetch(Path(folder))
+            if _hash_of(Place.of(path)) != self.hash:
+                raise UsageError(f"{place} is not the weights file that this run started with")
+            return load_generator(path, device if torch.cuda.is_available() else "cpu")
+
+
+@dataclass(frozen=True)
+class Profile:
+    settings: StabilizeSettings
+    weights: Weights | None  # None for the tracker
+
+    @classmethod
+    def of(cls, settings: StabilizeSettings) -> Self:
+        following = settings.following
+        return cls(settings, Weights.find(following.weights) if following.method == "generator" else None)
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """What every row made with this profile says."""
+        return {"method": self.settings.following.method, "weights_hash": self.weights and self.weights.hash}
+
+    @property
+    def fingerprint(self) -> dict[str, Any]:
+        """The settings that affect the result, as JSON values."""
+        settings = self.settings
+        fingerprint = {"render": settings.render, "save_motion": settings.save_motion}
+        for group in (settings.following, settings.path, settings.encoding, settings.scoring):
+            fingerprint |= asdict(group)
+        return fingerprint | {"weights": self.columns["weights_hash"]}
+
+
+def _hash_of(place: Place) -> str:
+    if place.stat() is None:
+        raise UsageError(f"there is no weights file at {place}")
+    return hashlib.sha256(place.read_bytes()).hexdigest()[:16]
