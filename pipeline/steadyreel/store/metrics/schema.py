@@ -18,10 +18,12 @@ class Row:
     """docs/metrics.md gives every column's meaning. None is null: not known, or not measurable."""
 
     source: str
+    path: str | None = None  # below INPUT
     output: str | None = None
     original: str | None = None  # what `evaluate` paired the source with
     status: Status
     reason: str | None = None
+    reason_code: str | None = None  # an `errors.ReasonCode`
     label: str = "steadyreel"
     category: str | None = None
 
@@ -42,6 +44,8 @@ class Row:
     cropping: float | None = None
     least_crop: float | None = None
     distortion: float | None = None
+    filled: float | None = None
+    graphics: float | None = None
     confidence_before: float | None = None
     confidence_after: float | None = None
     framing_confidence: float | None = None
@@ -55,6 +59,16 @@ class Row:
     duration_s: float | None = None
     fps: float | None = None
     codec: str | None = None
+    container: str | None = None
+    rotation: int | None = None
+    bit_depth: int | None = None
+    hdr: str | None = None
+    has_audio: bool | None = None
+    captured_at: datetime | None = None
+    uploaded_at: datetime | None = None
+    output_codec: str | None = None
+    output_width: int | None = None
+    output_height: int | None = None
     bytes_in: int | None = None
     bytes_out: int | None = None
     decode_errors: int | None = None
@@ -65,6 +79,7 @@ class Row:
     finished_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     attempts: int = 1
     total_s: float | None = None
+    cpu_s: float | None = None
     analysis_s: float | None = None
     render_s: float | None = None
     device: str | None = None
@@ -72,6 +87,7 @@ class Row:
     method: str | None = None
     weights_hash: str | None = None
     settings: str | None = None  # JSON
+    rule: str | None = None
     schema_version: int = SCHEMA_VERSION
 
 
