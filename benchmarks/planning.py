@@ -20,7 +20,7 @@ from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.store.ledger import Ledger, Record
 from steadyreel.store.places import Place
 
-_STAGE = Stage("stabilize", make_worker=print, recipe={"min_crop": 0.85})
+_STAGE = Stage("stabilize", make_worker=print, fingerprint={"min_crop": 0.85})
 _NIGHTS = 10
 
 
@@ -56,9 +56,9 @@ def make_corpus(folder: Path, done: int, new: int) -> None:
         if number % 1000 == 0:
             path.parent.mkdir(parents=True)
         path.touch()
-    recipe, entries = fingerprint_of(_STAGE), list(Place.of(folder / "uploads").list())[:done]
+    fingerprint, entries = fingerprint_of(_STAGE), list(Place.of(folder / "uploads").list())[:done]
     records = [
-        Record(e.name, e.version, recipe, "stabilized", 0, e.url, 0, (f"videos/{e.name}.mp4",), 0) for e in entries
+        Record(e.name, e.version, fingerprint, "stabilized", 0, e.url, 0, (f"videos/{e.name}.mp4",), 0) for e in entries
     ]
     for night in range(_NIGHTS):
         Ledger(ledger_folder(Place.of(folder / "out"), _STAGE)).append(records[night::_NIGHTS])

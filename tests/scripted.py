@@ -102,10 +102,10 @@ class Night:
         for name, content in files.items():
             (self.uploads / name).write_bytes(content.encode())
 
-    def run(self, input=None, *, recipe="a", label=None, load_error=None, **changes):
+    def run(self, input=None, *, fingerprint="a", label=None, load_error=None, **changes):
         settings = CorpusSettings(**self.settings | changes)
         make_worker = partial(ScriptedWorker, self.diary, load_error)
-        stage = Stage("script", make_worker, {"recipe": recipe}, label, writes_metrics=True, uses_gpu=True)
+        stage = Stage("script", make_worker, {"setting": fingerprint}, label, writes_metrics=True, uses_gpu=True)
         corpus = find_videos(input or self.uploads, self.output, settings, writes=("videos",))
         return run_corpus(stage, corpus, self.output, settings)
 

@@ -43,23 +43,23 @@ def test_planning_makes_no_request_for_each_object(bucket, tmp_path, monkeypatch
 
 def test_other_settings_make_results_stale_and_redo_stale_takes_them_last(night):
     night.upload({"old.mp4": "a much larger file"})
-    night.run(recipe="a")
-    summary = night.run(recipe="b")
+    night.run(fingerprint="a")
+    summary = night.run(fingerprint="b")
     assert (summary.counts, summary.skipped) == ({}, {"stale": 1})
     assert "--redo-stale" in str(summary)
 
     night.upload({"new.mp4": "x"})
-    night.run(recipe="b", redo_stale=True)
+    night.run(fingerprint="b", redo_stale=True)
     assert night.diary.names() == ["old.mp4", "new.mp4", "old.mp4"]
-    assert night.run(recipe="b", redo_stale=True).skipped == {"done": 2}
+    assert night.run(fingerprint="b", redo_stale=True).skipped == {"done": 2}
 
 
 def test_one_file_is_redone_when_its_settings_change_or_its_output_is_gone(night):
     night.upload({"a.mp4": "x"})
     file = night.uploads / "a.mp4"
-    assert [night.run(file, recipe=recipe).counts.total() for recipe in "aab"] == [1, 0, 1]
+    assert [night.run(file, fingerprint=fingerprint).counts.total() for fingerprint in "aab"] == [1, 0, 1]
     (night.output / "videos/a.mp4.out").remove()
-    assert night.run(file, recipe="b").counts.total() == 1
+    assert night.run(file, fingerprint="b").counts.total() == 1
 
 
 def test_a_rejected_file_waits_for_a_change(night):

@@ -3,8 +3,7 @@ import time
 from collections import Counter
 from unittest import mock
 
-from steadyreel.corpus.contract import Item
-from steadyreel.corpus.handler import Result
+from steadyreel.corpus.contract import Item, Outcome
 from steadyreel.corpus.plan import Job
 from steadyreel.corpus.reporter import RunReporter
 from steadyreel.corpus.summary import Summary
@@ -25,7 +24,7 @@ def test_progress_goes_by_bytes_and_gives_the_time_left(monkeypatch):
     clock.return_value = 110.0
     reporter(Heartbeat(workers=2, shares=[]))
     clock.return_value = 170.0
-    reporter(Finished(sourceless, Result("stabilized", row={"frames": 700}), attempts=1))
+    reporter(Finished(sourceless, sourceless.end(Outcome("stabilized", row={"frames": 700})), attempts=1))
     reporter(Heartbeat(workers=2, shares=[(large, 0.25), (small, 0.25)]))
     display.update.assert_called_with(0.5, "1 of 3 files, 2 workers, 10 frames a second, 60 s left")
 

@@ -1,24 +1,22 @@
 """The TOML file under the flags. Keys are the flags' names, at the top or in a table named after the command."""
 
-import dataclasses
 import difflib
 import json
 import tomllib
-import typing
-from collections.abc import Iterator
 from typing import Any
 
 import pydantic
 import tyro
 
 from steadyreel.cli.commands import COMMANDS
+from steadyreel.corpus.flat_settings import nested, setting_types
 from steadyreel.errors import UsageError
 from steadyreel.store.places import Place
 
 
 def defaults_from(keys: dict[str, Any], file: str, command_type: type) -> Any:
     """A `command_type` filled in from the file. What neither the file nor a default gives is left for the flags."""
-    types = dict(_setting_types(command_type))
+    types = setting_types(command_type)
     values = {}
     for key, value in keys.items():
         name = key.replace("-", "_")
@@ -30,7 +28,7 @@ def defaults_from(keys: dict[str, Any], file: str, command_type: type) -> Any:
             values[name] = pydantic.TypeAdapter(types[name]).validate_json(json.dumps(value, default=str), strict=True)
         except pydantic.ValidationError as error:
             raise UsageError(f"{file}: {key} = {value!r}: {error.errors()[0]['msg']}") from None
-    return _filled(command_type, None, values)
+    return nested(command_type, values, missing=tyro.MISSING)
 
 
 def read_keys(file: str, command: str) -> dict[str, Any]:
@@ -41,30 +39,3 @@ def read_keys(file: str, command: str) -> dict[str, Any]:
         raise UsageError(f"cannot read the settings file {file}: {error}") from None
     tables = {key: value for key, value in document.items() if key in COMMANDS and isinstance(value, dict)}
     return {key: value for key, value in document.items() if key not in tables} | tables.get(command, {})
-
-
-def _setting_types(group: type) -> Iterator[tuple[str, Any]]:
-    types = typing.get_type_hints(group)
-    for field in dataclasses.fields(group):
-        if dataclasses.is_dataclass(types[field.name]):
-            yield from _setting_types(types[field.name])
-        else:
-            yield field.name, types[field.name]
-
-
-def _filled(group: type, defaults: Any, values: dict[str, Any]) -> Any:
-    types = typing.get_type_hints(group)
-    arguments = {}
-    for field in dataclasses.fields(group):
-        default = _default_of(field) if defaults is None else getattr(defaults, field.name)
-        if dataclasses.is_dataclass(types[field.name]):
-            arguments[field.name] = _filled(types[field.name], None if default is tyro.MISSING else default, values)
-        else:
-            arguments[field.name] = values.get(field.name, default)
-    return group(**arguments)
-
-
-def _default_of(field: dataclasses.Field) -> Any:
-    if field.default_factory is not dataclasses.MISSING:
-        return field.default_factory()
-    return tyro.MISSING if field.default is dataclasses.MISSING else field.default

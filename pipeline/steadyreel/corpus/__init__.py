@@ -2,7 +2,7 @@
 
 A stage says what one worker does (contract.py) and calls the engine:
 
-    stage = Stage("stabilize", partial(make_worker, settings), recipe=asdict(settings), writes_metrics=True)
+    stage = Stage("stabilize", partial(make_worker, settings), fingerprint=asdict(settings), writes_metrics=True)
     corpus = find_videos(input, output, corpus_settings, writes=("videos",))    # listing.py, or a Corpus of its own
     summary = run_corpus(stage, corpus, output, corpus_settings)                # engine.py
 """

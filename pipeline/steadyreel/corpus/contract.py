@@ -30,6 +30,11 @@ class Item(NamedTuple):
     """Why the item cannot be worked on. It becomes a `rejected` row without reaching a worker."""
 
     @property
+    def url(self) -> str:
+        """The `source` column: the source's full path or URL, or the name where there is no source."""
+        return self.source.url if self.source else self.name
+
+    @property
     def size(self) -> int:
         return sum(entry.size for entry in (self.source, *(self.companions or {}).values()) if entry)
 

@@ -9,8 +9,8 @@ from functools import partial
 
 from steadyreel.corpus import layout
 from steadyreel.corpus.contract import FAILED, REJECTED, Corpus, Stage
-from steadyreel.corpus.handler import CorpusHandler, Result
-from steadyreel.corpus.plan import Job, Plan, fingerprint_of, make_plan, version_of
+from steadyreel.corpus.handler import CorpusHandler
+from steadyreel.corpus.plan import Job, Plan, fingerprint_of, make_plan
 from steadyreel.corpus.recorder import Recorder
 from steadyreel.corpus.reporter import RunReporter
 from steadyreel.corpus.settings import CorpusSettings
@@ -77,13 +77,13 @@ def _carry_out(
     ):
         reporter = RunReporter([*plan.jobs, *plan.clashes], summary, recorder, display)
         for job in plan.clashes:
-            reporter.count(job, Result(FAILED, _clash_in_words(job)), in_ledger=False)
+            reporter.count(job.end_unread(FAILED, _clash_in_words(job)), in_ledger=False)
         for job in plan.jobs:
             if job.item.problem:
-                reporter.count(job, Result(REJECTED, job.item.problem, version_of(job.item)))
-        tickets = [QueuedJob(job, is_suspect=job.why == "retry") for job in plan.jobs if not job.item.problem]
-        if tickets:
-            _work(RetryQueue(tickets, settings.attempts, reporter), reporter, stage, corpus, output, settings)
+                reporter.count(job.end_unread(REJECTED, job.item.problem))
+        queued = [QueuedJob(job, is_suspect=job.why == "retry") for job in plan.jobs if not job.item.problem]
+        if queued:
+            _work(RetryQueue(queued, settings.attempts, reporter), reporter, stage, corpus, output, settings)
 
 
 def _work(

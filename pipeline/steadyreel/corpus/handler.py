@@ -5,9 +5,8 @@ import os
 import shutil
 import socket
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from steadyreel.corpus.contract import REJECTED, Item, Outcome, Progress, Resources, Task, Worker
@@ -18,29 +17,6 @@ from steadyreel.runtime.scratch import Scratch
 from steadyreel.store.places import Entry, Place
 
 _LONGEST_NAME_BYTES = 255
-
-
-@dataclass(frozen=True)
-class Result:
-    status: str
-    reason: str | None = None
-    version: str = ""
-    """The identity of what was really read, which may be newer than what was listed."""
-    outputs: tuple[str, ...] = ()
-    row: Mapping[str, Any] = field(default_factory=dict)
-    finished_at: float = field(default_factory=time.time)
-
-
-@dataclass
-class _Passage:
-    job: Job
-    item: Item
-    folder: Path
-    seconds: float = 0.0
-    path: Path | None = None
-    companions: dict[str, Path] = field(default_factory=dict)
-    outcome: Outcome | None = None
-    has_vanished: bool = False
 
 
 class CorpusHandler:
@@ -59,63 +35,58 @@ class CorpusHandler:
         self._output = output
         self._scratch = Scratch(scratch_parent)
         self._numbers = itertools.count()
-        self._columns = {"worker": f"{socket.gethostname()}:{os.getpid()}", "device": resources.device}
+        self._columns: dict[str, Any] = {"worker": f"{socket.gethostname()}:{os.getpid()}", "device": resources.device}
 
-    def fetch(self, job: Job, progress: Progress) -> _Passage:
+    def fetch(self, job: Job, progress: Progress) -> Job:
         began = time.monotonic()
-        passage = _Passage(job, job.item, self._scratch.path / str(next(self._numbers)))
-        (passage.folder / "work").mkdir(parents=True)
         try:
-            passage.item = item = _as_it_is_now(job.item)
+            item = _as_it_is_now(job.item)
         except FileNotFoundError as error:
-            passage.outcome, passage.has_vanished = Outcome(REJECTED, str(error)), True
-            return passage
-        if item.source:
-            passage.path = Place(item.source.url).fetch(passage.folder / "source", progress)
-        for number, (key, entry) in enumerate((item.companions or {}).items()):
-            passage.companions[key] = Place(entry.url).fetch(passage.folder / f"companion-{number}", progress)
-        passage.seconds += time.monotonic() - began
-        return passage
+            return replace(job).end(Outcome(REJECTED, str(error)))
+        folder = self._scratch.path / str(next(self._numbers))
+        (folder / "work").mkdir(parents=True)
+        path = item.source and Place(item.source.url).fetch(folder / "source", progress)
+        companions = {
+            key: Place(entry.url).fetch(folder / f"companion-{number}", progress)
+            for number, (key, entry) in enumerate((item.companions or {}).items())
+        }
+        task = Task(item.name, item.url, path, folder / "work", progress, companions, item.details)
+        return replace(job, item=item, task=task, version=version_of(item), seconds=time.monotonic() - began)
 
-    def work(self, passage: _Passage, progress: Progress) -> _Passage:
-        if passage.outcome:
-            return passage
-        began, item = time.monotonic(), passage.item
-        source = item.source.url if item.source else item.name
-        task = Task(
-            item.name, source, passage.path, passage.folder / "work", progress, passage.companions, item.details
-        )
+    def work(self, job: Job, progress: Progress) -> Job:
+        if job.task is None:
+            return job
+        began = time.monotonic()
         try:
-            passage.outcome = self._worker(task)
-            for name in passage.outcome.files:
+            job.outcome = self._worker(replace(job.task, progress=progress))
+            for name in job.outcome.files:
                 self._check_name(name)
-                if item.source and Place(source).name_within(self._output / name) == "":
+                if job.item.source and Place(job.item.url).name_within(self._output / name) == "":
                     raise RejectedError("its output would replace it: choose another OUTPUT")
         except RejectedError as error:
-            passage.outcome = Outcome(REJECTED, str(error))
-        passage.seconds += time.monotonic() - began
-        return passage
+            job.outcome = Outcome(REJECTED, str(error))
+        job.seconds += time.monotonic() - began
+        return job
 
-    def deliver(self, passage: _Passage, progress: Progress) -> Result:
-        began, outcome = time.monotonic(), passage.outcome
-        assert outcome is not None
+    def deliver(self, job: Job, progress: Progress) -> Job:
+        if job.task is None or job.outcome is None:
+            return job
+        began, outcome = time.monotonic(), job.outcome
         # A rejection is checked too: half of an upload that is still arriving looks like a broken file.
-        version = "" if passage.has_vanished else version_of(passage.item)
-        if not passage.has_vanished and version_of(_as_it_is_now(passage.item)) != version:
+        if version_of(_as_it_is_now(job.item)) != job.version:
             raise SteadyreelError("the source was replaced while it was being read")
 
-        columns: dict[str, Any] = {"bytes_in": passage.item.source.size} if passage.item.source else {}
+        columns = dict(self._columns)
         for name, path in reversed(list(outcome.files.items())):
             columns["bytes_out"] = path.stat().st_size
             (self._output / name).publish(path, progress, self._output / STAGING_FOLDER)
-        if outcome.files and passage.job.earlier:
-            for superseded in set(passage.job.earlier.outputs) - set(outcome.files):
+        if outcome.files and job.earlier:
+            for superseded in set(job.earlier.outputs) - set(outcome.files):
                 self._check_name(superseded)
                 (self._output / superseded).remove()
-        shutil.rmtree(passage.folder, ignore_errors=True)
-
-        row = {**self._columns, **columns, **outcome.row, "total_s": passage.seconds + time.monotonic() - began}
-        return Result(outcome.status, outcome.reason, version, tuple(outcome.files), row)
+        shutil.rmtree(job.task.scratch.parent, ignore_errors=True)
+        columns["total_s"] = job.seconds + time.monotonic() - began
+        return job.end(replace(outcome, row=columns | dict(outcome.row)))
 
     def close(self) -> None:
         self._scratch.close()

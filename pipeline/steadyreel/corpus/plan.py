@@ -2,24 +2,42 @@
 
 import hashlib
 import json
+import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Self
 
-from steadyreel.corpus.contract import FAILED, REJECTED, Corpus, Item, Stage
+from steadyreel.corpus.contract import FAILED, REJECTED, Corpus, Item, Outcome, Stage, Task
 from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.store.ledger import History, Record, storable
 from steadyreel.store.places import Place
 
 RUNS_BEFORE_GIVING_UP = 3
-_TURNS = {"new": 0, "changed": 0, "retry": 1, "redo": 2, "stale": 2}
+_PRIORITY = {"new": 0, "changed": 0, "retry": 1, "redo": 2, "stale": 2}
 
 
-class Job(NamedTuple):
+@dataclass(slots=True)
+class Job:
+    """An item on its way through one run. The plan makes it, a worker's node fills it in, and the driver records it."""
+
     item: Item
     why: str
     """new, changed, retry, redo or stale."""
     earlier: Record | None = None
+    task: Task | None = None
+    outcome: Outcome | None = None
+    version: str = ""
+    """The identity of what was really read, which may be newer than what was listed."""
+    seconds: float = 0.0
+    finished_at: float = 0.0
+
+    def end(self, outcome: Outcome) -> Self:
+        self.task, self.outcome, self.finished_at = None, outcome, time.time()
+        return self
+
+    def end_unread(self, status: str, reason: str) -> Self:
+        self.version = version_of(self.item)
+        return self.end(Outcome(status, reason))
 
 
 @dataclass
@@ -45,7 +63,7 @@ def version_of(item: Item) -> str:
     return hashlib.sha256(repr((version, companions, item.details)).encode()).hexdigest()[:32]
 
 
-def make_plan(corpus: Corpus, history: History, recipe: str, output: Place, settings: CorpusSettings) -> Plan:
+def make_plan(corpus: Corpus, history: History, fingerprint: str, output: Place, settings: CorpusSettings) -> Plan:
     plan = Plan()
     earliest = settings.earliest_time()
     done = 0
@@ -57,17 +75,17 @@ def make_plan(corpus: Corpus, history: History, recipe: str, output: Place, sett
         if known is None:
             plan.jobs.append(Job(item, "new"))
             continue
-        version, earlier_recipe, status = known
+        version, earlier_fingerprint, status = known
         if version != version_of(item):
             why = "changed"
-        elif settings.redo or (corpus.is_one_file and not _is_intact(history.record(item.name), recipe, output)):
+        elif settings.redo or (corpus.is_one_file and not _is_intact(history.record(item.name), fingerprint, output)):
             why = "redo"
-        elif earlier_recipe != recipe and settings.redo_stale:
+        elif earlier_fingerprint != fingerprint and settings.redo_stale:
             why = "stale"
         elif status == FAILED:
             why = "retry"
         else:
-            if status == REJECTED or earlier_recipe != recipe:
+            if status == REJECTED or earlier_fingerprint != fingerprint:
                 plan.skipped[REJECTED if status == REJECTED else "stale"] += 1
             else:
                 done += 1  # nearly every item ends here, and a Counter is slow
@@ -76,10 +94,10 @@ def make_plan(corpus: Corpus, history: History, recipe: str, output: Place, sett
     plan.skipped["done"] = done
 
     if settings.limit is not None and len(plan.jobs) > settings.limit:
-        plan.jobs.sort(key=lambda job: (_TURNS[job.why], job.item.name))
+        plan.jobs.sort(key=lambda job: (_PRIORITY[job.why], job.item.name))
         plan.skipped["over_limit"] = len(plan.jobs) - settings.limit
         del plan.jobs[settings.limit :]
-    plan.jobs.sort(key=lambda job: (_TURNS[job.why], -job.item.size, job.item.name))
+    plan.jobs.sort(key=lambda job: (_PRIORITY[job.why], -job.item.size, job.item.name))
     plan.skipped = +plan.skipped
     return plan
 
@@ -101,7 +119,7 @@ def _modified(item: Item) -> float:
     return max(entry.modified for entry in (item.source, *(item.companions or {}).values()) if entry)
 
 
-def _is_intact(record: Record | None, recipe: str, output: Place) -> bool:
-    if record is None or record.status in (REJECTED, FAILED) or record.recipe != recipe:
+def _is_intact(record: Record | None, fingerprint: str, output: Place) -> bool:
+    if record is None or record.status in (REJECTED, FAILED) or record.fingerprint != fingerprint:
         return False
     return all((output / name).stat() for name in record.outputs)

@@ -10,8 +10,7 @@ from collections import deque
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from steadyreel.corpus.contract import FAILED, Stage
-from steadyreel.corpus.handler import Result
+from steadyreel.corpus.contract import FAILED, Outcome, Stage
 from steadyreel.corpus.plan import Job, fingerprint_of
 from steadyreel.runtime.pool.retry_queue import StoppedError
 from steadyreel.store.ledger import Ledger, Record
@@ -28,7 +27,7 @@ _LAST_TRIES_AFTER_S = (1, 4)
 class Recorder:
     def __init__(self, stage: Stage, output: Place, ledger: Ledger, run_id: str, patience_s: float) -> None:
         self._stage = stage
-        self._recipe = fingerprint_of(stage)
+        self._fingerprint = fingerprint_of(stage)
         self._output = output
         self._ledger = ledger
         self._run_id = run_id
@@ -42,9 +41,9 @@ class Recorder:
         self._thread = threading.Thread(target=self._keep_saving, name="recorder", daemon=True)
         self._thread.start()
 
-    def add(self, job: Job, result: Result, attempts: int, in_ledger: bool = True) -> None:
-        row = self._row(job, result, attempts) if self._stage.writes_metrics else None
-        self._arrivals.append((row, self._record(job, result) if in_ledger else None))
+    def add(self, job: Job, outcome: Outcome, attempts: int, in_ledger: bool = True) -> None:
+        row = self._row(job, outcome, attempts) if self._stage.writes_metrics else None
+        self._arrivals.append((row, self._record(job, outcome) if in_ledger else None))
 
     def check(self) -> None:
         """Raises once saving has failed for so long that further work would be wasted."""
@@ -86,36 +85,36 @@ class Recorder:
         else:
             self._records, self._error, self._saved_at = [], None, time.monotonic()
 
-    def _row(self, job: Job, result: Result, attempts: int) -> Row:
+    def _row(self, job: Job, outcome: Outcome, attempts: int) -> Row:
         source = job.item.source
         columns = {
-            "settings": self._recipe,
+            "settings": self._fingerprint,
             **({} if self._stage.label is None else {"label": self._stage.label}),
             "bytes_in": source.size if source else None,
             **self._stage.columns,
-            "source": source.url if source else job.item.name,
-            "output": (self._output / result.outputs[0]).url if result.outputs else None,
-            **result.row,
-            "status": result.status,
-            "reason": result.reason,
+            "source": job.item.url,
+            "output": next(((self._output / name).url for name in outcome.files), None),
+            **outcome.row,
+            "status": outcome.status,
+            "reason": outcome.reason,
             "run_id": self._run_id,
             "attempts": attempts,
-            "finished_at": datetime.fromtimestamp(result.finished_at, UTC),
+            "finished_at": datetime.fromtimestamp(job.finished_at, UTC),
         }
         return Row(**columns)
 
-    def _record(self, job: Job, result: Result) -> Record:
+    def _record(self, job: Job, outcome: Outcome) -> Record:
         source, earlier = job.item.source, job.earlier
         earlier_failures = earlier.failed_runs if earlier and job.why == "retry" else 0
         return Record(
             name=job.item.name,
-            version=result.version,
-            recipe=self._recipe,
-            status=result.status,
-            failed_runs=earlier_failures + 1 if result.status == FAILED else 0,
-            source=source.url if source else job.item.name,
-            size=result.row.get("bytes_in") or (source.size if source else 0),
-            outputs=result.outputs or (earlier.outputs if earlier else ()),
+            version=job.version,
+            fingerprint=self._fingerprint,
+            status=outcome.status,
+            failed_runs=earlier_failures + 1 if outcome.status == FAILED else 0,
+            source=job.item.url,
+            size=source.size if source else 0,
+            outputs=tuple(outcome.files) or (earlier.outputs if earlier else ()),
             # A node whose clock is behind must not lose to the record that it replaces.
-            finished_at=max(result.finished_at, earlier.finished_at + 1e-3 if earlier else 0),
+            finished_at=max(job.finished_at, earlier.finished_at + 1e-3 if earlier else 0),
         )

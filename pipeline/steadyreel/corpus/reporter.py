@@ -6,8 +6,7 @@ import time
 from typing import TYPE_CHECKING
 
 from steadyreel.corpus.contract import FAILED, REJECTED
-from steadyreel.corpus.handler import Result
-from steadyreel.corpus.plan import Job, version_of
+from steadyreel.corpus.plan import Job
 from steadyreel.corpus.recorder import Recorder
 from steadyreel.corpus.summary import Summary, duration
 from steadyreel.runtime.display import Display
@@ -35,11 +34,11 @@ class RunReporter:
 
     def __call__(self, event: Event) -> None:
         match event:
-            case Finished(job, result, attempts):
-                self.count(job, result, attempts)
+            case Finished(_, job, attempts):
+                self.count(job, attempts)
             case Failed(job, fault, attempts, is_to_blame):
                 self._show_trace(fault)
-                self.count(job, Result(FAILED, fault.cause, version_of(job.item)), attempts, in_ledger=is_to_blame)
+                self.count(job.end_unread(FAILED, fault.cause), attempts, in_ledger=is_to_blame)
             case Retrying(job, fault):
                 self._summary.retries += 1
                 self._display.note(f"will retry {job.item.name}: {redacted(fault.cause)}")
@@ -49,19 +48,21 @@ class RunReporter:
                 self._show_progress(event)
         self._recorder.check()
 
-    def count(self, job: Job, result: Result, attempts: int = 0, in_ledger: bool = True) -> None:
-        if result.status in (REJECTED, FAILED):
-            reason = redacted(result.reason or "no reason given")
-            result = dataclasses.replace(result, reason=reason)
-            self._summary.reasons[f"{result.status}: {reason}"] += 1
-            self._display.note(f"{result.status} {job.item.name}: {reason}")
-        self._recorder.add(job, result, attempts, in_ledger)
-        frames = result.row.get("frames") or 0
-        self._summary.counts[result.status] += 1
+    def count(self, job: Job, attempts: int = 0, in_ledger: bool = True) -> None:
+        outcome = job.outcome
+        assert outcome is not None
+        if outcome.status in (REJECTED, FAILED):
+            reason = redacted(outcome.reason or "no reason given")
+            outcome = dataclasses.replace(outcome, reason=reason)
+            self._summary.reasons[f"{outcome.status}: {reason}"] += 1
+            self._display.note(f"{outcome.status} {job.item.name}: {reason}")
+        self._recorder.add(job, outcome, attempts, in_ledger)
+        frames = outcome.row.get("frames") or 0
+        self._summary.counts[outcome.status] += 1
         self._summary.frames += frames
         self._done_weight += self._weight(job)
         if self.counters:
-            self.counters.count_file(result.status, frames)
+            self.counters.count_file(outcome.status, frames)
 
     def _show_trace(self, fault: Fault) -> None:
         if fault.trace and fault.trace not in self._traces_shown and len(self._traces_shown) < _MOST_TRACEBACKS:
@@ -69,15 +70,15 @@ class RunReporter:
             for line in redacted(fault.trace).splitlines():
                 self._display.note(line)
 
-    def _show_progress(self, pulse: Heartbeat) -> None:
+    def _show_progress(self, heartbeat: Heartbeat) -> None:
         summary, now = self._summary, time.monotonic()
-        weight = self._done_weight + sum(self._weight(job) * min(share, 1) for job, share in pulse.shares)
+        weight = self._done_weight + sum(self._weight(job) * min(share, 1) for job, share in heartbeat.shares)
         share = min(weight / self._total_weight, 1)
         speed = summary.frames / (now - self._began_at)
         words = [f"{summary.counts.total():,} of {summary.planned.total():,} files"]
-        if pulse.workers:
+        if heartbeat.workers:
             self._working_since = self._working_since or now
-            words.append(f"{pulse.workers} worker{'s' * (pulse.workers > 1)}")
+            words.append(f"{heartbeat.workers} worker{'s' * (heartbeat.workers > 1)}")
         else:
             words.append("waiting for workers")
         if speed:
@@ -86,7 +87,7 @@ class RunReporter:
             words.append(f"{duration((now - self._working_since) * (1 - share) / share)} left")
         self._display.update(share, ", ".join(words))
         if self.counters:
-            self.counters.show_state(summary.files_left, pulse.workers, speed)
+            self.counters.show_state(summary.files_left, heartbeat.workers, speed)
 
     def _weight(self, job: Job) -> float:
         """Work goes roughly by bytes. An item without files counts as an average one."""

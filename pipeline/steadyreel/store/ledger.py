@@ -24,7 +24,7 @@ _SCHEMA = pa.schema(
     {
         "name": pa.string(),
         "version": pa.string(),
-        "recipe": pa.dictionary(pa.int32(), pa.string()),
+        "recipe": pa.dictionary(pa.int32(), pa.string()),  # the fingerprint
         "status": pa.dictionary(pa.int32(), pa.string()),
         "failed_runs": pa.int32(),
         "source": pa.string(),
@@ -40,7 +40,7 @@ class Record(NamedTuple):
     name: str
     version: str
     """The identity of everything that was read."""
-    recipe: str
+    fingerprint: str
     """The settings that affect the result and the weights' hash, as JSON."""
     status: str
     failed_runs: int
@@ -59,23 +59,23 @@ class History:
         self._table = table
         self._rows = _latest_rows(table)
         self._versions = table["version"].to_pylist()
-        self._recipes = _shared_strings(table["recipe"])
+        self._fingerprints = _shared_strings(table["recipe"])
         self._statuses = _shared_strings(table["status"])
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def glance(self, name: str) -> tuple[str, str, str] | None:
-        """A name's version, recipe and status: much quicker than its whole record."""
+        """A name's version, fingerprint and status: much quicker than its whole record."""
         row = self._rows.get(storable(name))
-        return None if row is None else (self._versions[row], self._recipes[row], self._statuses[row])
+        return None if row is None else (self._versions[row], self._fingerprints[row], self._statuses[row])
 
     def record(self, name: str) -> Record | None:
         if (row := self._rows.get(storable(name))) is None:
             return None
         values = {column: self._table[column][row].as_py() for column in _SCHEMA.names}
         values["outputs"] = tuple(json.loads(values["outputs"]))
-        return Record(**values)
+        return Record(*values.values())
 
 
 class Ledger:

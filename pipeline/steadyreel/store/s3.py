@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -14,10 +15,20 @@ _PARTS = {"chunksize": 16 << 20, "max_concurrency": 4}  # bounds the memory that
 
 def filesystem() -> Any:
     """This process's s3fs.S3FileSystem."""
-    from steadyreel.store.s3_filesystem import LiteralS3FileSystem
-
     # Cached listings never expire, and exists() would answer from them.
-    return LiteralS3FileSystem(use_listings_cache=False)
+    return _filesystem_class()(use_listings_cache=False)
+
+
+@cache
+def _filesystem_class() -> type:
+    import s3fs  # slow to import
+
+    class LiteralS3FileSystem(s3fs.S3FileSystem):
+        def split_path(self, path: str) -> tuple[str, str, None]:
+            # s3fs cuts a key short at "?versionId=", so one upload's name could stand for another's.
+            return *split(path), None
+
+    return LiteralS3FileSystem
 
 
 def split(url: str) -> tuple[str, str]:

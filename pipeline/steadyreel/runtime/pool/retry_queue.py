@@ -17,7 +17,7 @@ from steadyreel.errors import SteadyreelError, UsageError
 from steadyreel.runtime.pool.contract import Failed, Fault, Finished, Listener, Retrying
 
 FAILURES_TO_STOP = 8
-_FAILURES_TO_DOUBT = 2
+_FAILURES_TO_SAMPLE = 2
 _FIRST_PAUSE_S = 0.1
 _LONGEST_PAUSE_S = 30.0
 
@@ -49,12 +49,12 @@ class _Streak:
 class RetryQueue:
     def __init__(
         self,
-        tickets: Iterable[QueuedJob],
+        jobs: Iterable[QueuedJob],
         attempts: int,
         listener: Listener,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._fresh = deque(tickets)
+        self._fresh = deque(jobs)
         self._retries: list[QueuedJob] = []
         self._taken: set[QueuedJob] = set()
         self._attempts = attempts
@@ -77,47 +77,47 @@ class RetryQueue:
         self._stop_if_hopeless()
         if now < self._streak.paused_until:
             return None
-        due = [t for t in self._retries if t.not_before <= now and (not shunned_node or t.failed_on != shunned_node)]
-        if self._fresh and len(self._streak.causes) >= _FAILURES_TO_DOUBT:
-            ticket = self._random.choice(self._fresh)
-            self._fresh.remove(ticket)
+        due = [q for q in self._retries if q.not_before <= now and (not shunned_node or q.failed_on != shunned_node)]
+        if self._fresh and len(self._streak.causes) >= _FAILURES_TO_SAMPLE:
+            queued = self._random.choice(self._fresh)
+            self._fresh.remove(queued)
         elif due:
-            self._retries.remove(ticket := due[0])
+            self._retries.remove(queued := due[0])
         elif self._fresh:
-            ticket = self._fresh.popleft()
+            queued = self._fresh.popleft()
         else:
             return None
-        ticket.taken_at = now
-        self._taken.add(ticket)
-        return ticket
+        queued.taken_at = now
+        self._taken.add(queued)
+        return queued
 
-    def give_back(self, ticket: QueuedJob) -> None:
+    def give_back(self, queued: QueuedJob) -> None:
         """Its worker is gone for a reason that has nothing to do with this job."""
-        self._taken.remove(ticket)
-        if ticket.faults:
-            self._retries.append(ticket)
+        self._taken.remove(queued)
+        if queued.faults:
+            self._retries.append(queued)
         else:
-            self._fresh.appendleft(ticket)
+            self._fresh.appendleft(queued)
 
-    def finish(self, ticket: QueuedJob, result: Any) -> None:
-        self._taken.remove(ticket)
+    def finish(self, queued: QueuedJob, result: Any) -> None:
+        self._taken.remove(queued)
         self._streak = _Streak()
-        self._listener(Finished(ticket.job, result, len(ticket.faults) + 1))
+        self._listener(Finished(queued.job, result, len(queued.faults) + 1))
 
-    def fail(self, ticket: QueuedJob, fault: Fault, node: str | None = None) -> None:
+    def fail(self, queued: QueuedJob, fault: Fault, node: str | None = None) -> None:
         if fault.is_usage:
             raise UsageError(fault.cause)
-        self._taken.remove(ticket)
-        ticket.faults += (fault,)
-        if len(ticket.faults) >= self._attempts:
-            self._listener(Failed(ticket.job, fault, len(ticket.faults), is_to_blame=True))
+        self._taken.remove(queued)
+        queued.faults += (fault,)
+        if len(queued.faults) >= self._attempts:
+            self._listener(Failed(queued.job, fault, len(queued.faults), is_to_blame=True))
         else:
-            ticket.failed_on = node
-            ticket.not_before = self._clock() + min(_FIRST_PAUSE_S * 10 ** (len(ticket.faults) - 1), _LONGEST_PAUSE_S)
-            self._retries.append(ticket)
-            self._listener(Retrying(ticket.job, fault))
+            queued.failed_on = node
+            queued.not_before = self._clock() + min(_FIRST_PAUSE_S * 10 ** (len(queued.faults) - 1), _LONGEST_PAUSE_S)
+            self._retries.append(queued)
+            self._listener(Retrying(queued.job, fault))
         # Jobs that were already under way when the streak began may all have died in one accident.
-        if len(ticket.faults) == 1 and not ticket.is_suspect and ticket.taken_at >= self._streak.began_at:
+        if len(queued.faults) == 1 and not queued.is_suspect and queued.taken_at >= self._streak.began_at:
             self._lengthen_streak(fault)
         self._stop_if_hopeless()
 
@@ -127,12 +127,12 @@ class RetryQueue:
         streak.began_at = streak.began_at or self._clock()
         if self._fresh and len(streak.causes) >= FAILURES_TO_STOP:
             streak.paused_until = math.inf
-        elif self._fresh and (doubts := len(streak.causes) - _FAILURES_TO_DOUBT) > 0:
-            streak.paused_until = self._clock() + _FIRST_PAUSE_S * 2**doubts
+        elif self._fresh and (samples := len(streak.causes) - _FAILURES_TO_SAMPLE) > 0:
+            streak.paused_until = self._clock() + _FIRST_PAUSE_S * 2**samples
 
     def _stop_if_hopeless(self) -> None:
         if self._streak.paused_until == math.inf and not self._taken:
-            for ticket in self._retries:
-                self._listener(Failed(ticket.job, ticket.faults[-1], len(ticket.faults), is_to_blame=False))
+            for queued in self._retries:
+                self._listener(Failed(queued.job, queued.faults[-1], len(queued.faults), is_to_blame=False))
             causes = Counter(self._streak.causes)
             raise StoppedError(f"{causes.total()} files in a row failed: {causes.most_common(1)[0][0]}")

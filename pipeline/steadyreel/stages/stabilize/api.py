@@ -1,9 +1,9 @@
 """`steadyreel.stabilize`: the command as a function."""
 
 import os
-from dataclasses import fields, is_dataclass
 from typing import Any
 
+from steadyreel.corpus.flat_settings import nested, setting_types
 from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.corpus.summary import Summary
 from steadyreel.errors import UsageError
@@ -16,15 +16,8 @@ def stabilize(input: str | os.PathLike[str], output: str | os.PathLike[str], **s
 
     Every flag of `steadyreel stabilize` is a keyword: `min_crop=0.9`, `online=True`, `workers=4`.
     """
-    left = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in settings.items()}
-    stage_settings, corpus_settings = _take(StabilizeSettings, left), _take(CorpusSettings, left)
-    if left:
-        raise UsageError(f"stabilize has no setting {', '.join(map(repr, left))}")
+    values = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in settings.items()}
+    if unknown := values.keys() - setting_types(StabilizeSettings) - setting_types(CorpusSettings).keys():
+        raise UsageError(f"stabilize has no setting {', '.join(map(repr, sorted(unknown)))}")
+    stage_settings, corpus_settings = nested(StabilizeSettings, values), nested(CorpusSettings, values)
     return run.stabilize(os.fspath(input), os.fspath(output), stage_settings, corpus_settings)
-
-
-def _take(group: Any, values: dict[str, Any]) -> Any:
-    """A group of settings, and the groups inside it, made from those of the values that belong to them."""
-    nested = {field.name: _take(field.type, values) for field in fields(group) if is_dataclass(field.type)}
-    own = [field.name for field in fields(group) if field.name in values and field.name not in nested]
-    return group(**nested, **{name: values.pop(name) for name in own})

@@ -22,7 +22,7 @@ def synthesize(steady: str | None, pairs: str, settings: SynthesizeSettings, cor
     if not clips and not procedural:
         raise UsageError("there are no steady clips, and --procedural is 0: nothing to make")
     scenes = [Item(f"scene-{number:05}") for number in range(procedural)]
-    recipe = asdict(replace(settings, procedural=None))  # asking for more scenes leaves the others done
-    stage = Stage("synthesize", partial(Synthesizer, settings), recipe, worker_memory_bytes=700 << 20)
+    fingerprint = asdict(replace(settings, procedural=None))  # asking for more scenes leaves the others done
+    stage = Stage("synthesize", partial(Synthesizer, settings), fingerprint, worker_memory_bytes=700 << 20)
     everything = replace(found, items=clips + scenes, is_one_file=found.is_one_file and not scenes)
     return run_corpus(stage, everything, pairs, replace(corpus, redo_stale=True))
