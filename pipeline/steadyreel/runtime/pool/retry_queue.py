@@ -93,7 +93,14 @@ class RetryQueue:
 
     def give_back(self, queued: QueuedJob) -> None:
         """Its worker is gone for a reason that has nothing to do with this job."""
+        self.withdraw(queued)
+        self.resubmit(queued)
+
+    def withdraw(self, queued: QueuedJob) -> None:
+        """Set a taken job aside, at no cost in attempts."""
         self._taken.remove(queued)
+
+    def resubmit(self, queued: QueuedJob) -> None:
         if queued.faults:
             self._retries.append(queued)
         else:
