@@ -30,7 +30,7 @@ def row_for(clip, **settings):
 def test_a_video_with_next_to_nothing_in_it_is_a_normal_result(tmp_path, pictures, render):
     row = row_for(make_clip(tmp_path / "a.mp4", pictures), render=render)
 
-    assert row["status"] in (("stabilized",) if render == "always" else ("stabilized", "unchanged")), row["reason"]
+    assert row["status"] == ("stabilized" if render == "always" else "unchanged"), row["reason"]
     assert row["frames"] == len(read_frames(row["output"])) == len(pictures)
 
 

@@ -142,7 +142,7 @@ def test_hevc_plays_on_past_a_lost_reference_frame(tmp_path, trip, name):
 
     assert len(list(source.frames())) == 39
     assert source.damage.decode_errors > 0
-    assert trip(clip).path.exists()
+    assert len(list(open_source(trip(clip).path).frames())) == 39
 
 
 @both_trips
@@ -153,7 +153,7 @@ def test_a_frame_lost_in_the_middle_is_counted_and_the_rest_keep_their_times(tmp
 
     assert [round(frame.time_s * 25) for frame in source.frames()] == [*range(13), *range(14, 40)]
     assert source.damage.decode_errors == 1
-    assert trip(clip).path.exists()
+    assert [round(frame.time_s * 25) for frame in open_source(trip(clip).path).frames()] == [*range(13), *range(14, 40)]
 
 
 @both_trips
@@ -162,7 +162,7 @@ def test_a_broadcast_recording_that_starts_and_ends_in_mid_frame_is_processed(tm
     spans = packet_spans(clip)
     clip.write_bytes(clip.read_bytes()[spans[4].start + 188 : spans[35].start + 188])
 
-    assert len(read_frames(trip(clip).path)) in (25, 26)
+    assert len(read_frames(trip(clip).path)) == len(read_frames(clip)) >= 25
 
 
 @pytest.mark.parametrize(
@@ -194,5 +194,5 @@ def test_frames_that_grow_past_the_limit_in_mid_stream_are_not_decoded(tmp_path)
     parts = [make_clip(tmp_path / f"{side}.h264", scene(12, (side, side))).read_bytes() for side in (64, 512)]
     (tmp_path / "a.h264").write_bytes(b"".join(parts))
 
-    with pytest.raises(RejectedError):
+    with pytest.raises(RejectedError, match="after frame 12"):
         decode(tmp_path / "a.h264", max_megapixels=0.01)

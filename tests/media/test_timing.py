@@ -7,8 +7,8 @@ import av
 import numpy as np
 import pytest
 
+from steadyreel.media.decode import TimestampRepairer
 from steadyreel.media.source import open_source
-from steadyreel.media.timing import Clock
 from tests.clips import beep_time, frame_times, make_clip, read_frames, scene
 from tests.media.trips import both_trips, copied, planes_of, remuxed, rendered
 
@@ -146,8 +146,8 @@ def test_a_false_rate_and_duration_are_not_believed(tmp_path):
 
 
 def repaired(stamps):
-    clock = Clock(Fraction(1, 10_000), interval_s=0.04)
-    return [clock.time(*pair) for pair in zip(stamps, [*stamps[1:], None], strict=True)], clock.repairs
+    repairer = TimestampRepairer(Fraction(1, 10_000), interval_s=0.04)
+    return [repairer.time(*pair) for pair in zip(stamps, [*stamps[1:], None], strict=True)], repairer.repairs
 
 
 @pytest.mark.parametrize(

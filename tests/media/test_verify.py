@@ -6,12 +6,12 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from steadyreel.media.encoder import bit_rate_cap
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.render import render
 from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.source import open_source
 from steadyreel.media.verify import VerificationError, verify
+from steadyreel.media.writing.encoder import bit_rate_cap
 from tests.clips import make_clip, scene
 from tests.media.trips import rendered
 

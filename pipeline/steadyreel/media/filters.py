@@ -6,7 +6,7 @@ from typing import Any
 from av.filter import Graph
 
 
-def link(steps: list[str], threads: int = 1) -> Graph:
+def filter_chain(steps: list[str], threads: int = 1) -> Graph:
     """A graph that runs the filters in order. Each is written as on FFmpeg's command line, `name=arguments`."""
     graph = Graph()
     graph.threads = threads

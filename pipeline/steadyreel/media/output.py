@@ -13,11 +13,11 @@ from av.container import OutputContainer
 from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
-from steadyreel.media.convert import AudioConverter, SubtitleConverter, single_frames
-from steadyreel.media.demux import read_packets, shift, tick_of
 from steadyreel.media.location import without_location
+from steadyreel.media.reading.demux import read_packets, shift, time_base_of
 from steadyreel.media.source import Source
 from steadyreel.media.tracks import TrackPlan
+from steadyreel.media.writing.convert import AudioConverter, SubtitleConverter, single_frames
 
 MP4_FAMILY = ("mp4", "mov", "3gp")
 _STALE_TAGS = ("major_brand", "minor_version", "compatible_brands", "encoder", "duration", "timecode", "vendor_id")
@@ -136,7 +136,7 @@ class Output:
     def _other_packets(
         self, copies: dict[int, Stream], converters: dict[int, AudioConverter | SubtitleConverter]
     ) -> Iterator[av.Packet]:
-        origins = {stream.index: round(self._source.origin_s / tick_of(stream)) for stream in self._input.streams}
+        origins = {stream.index: round(self._source.origin_s / time_base_of(stream)) for stream in self._input.streams}
         amr = {track.index for track in self.plan.copied if track.codec == "amr_nb"}
         for packet in read_packets(self._input, [*copies, *converters]):
             index = packet.stream_index
@@ -153,7 +153,7 @@ class Output:
     def _catch_up(self, time_s: float) -> None:
         while (packet := self._next) is not None and _time_s(packet) <= time_s:
             # Muxers refuse a packet that is not later than the one before it.
-            tick, last = tick_of(packet.stream), self._last_dts.get(packet.stream_index)
+            tick, last = time_base_of(packet.stream), self._last_dts.get(packet.stream_index)
             scale = packet.time_base / tick
             dts = round(packet.pts * scale) if packet.pts is not None else 0
             dts = dts if last is None else max(dts, last + 1)

@@ -8,13 +8,13 @@ from pathlib import Path
 import av
 from av.video.frame import PictureType
 
-from steadyreel.media.encoder import add_encoder
+from steadyreel.media.decode import fine_time_base
 from steadyreel.media.frame import Frame
 from steadyreel.media.output import Output, Written
 from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.source import Source
-from steadyreel.media.timing import fine_tick
 from steadyreel.media.tracks import plan_tracks
+from steadyreel.media.writing.encoder import add_encoder
 
 
 class Renderer:
@@ -22,7 +22,7 @@ class Renderer:
 
     def __init__(self, source: Source, output: Output, settings: EncodeSettings, threads: int) -> None:
         self._info, self._output = source.info, output
-        self._tick = fine_tick(source.tick)
+        self._tick = fine_time_base(source.tick)
         # The encoder sees a constant rate: x264's rate control starves a frame that lasts only a moment.
         self._step = 1 / source.info.frame_rate
         self._stream = add_encoder(output.container, source.info, self._step, settings, threads)

@@ -9,16 +9,23 @@ from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
 from steadyreel.errors import RejectedError
-from steadyreel.media.conform import conformed
-from steadyreel.media.decode import Damage, Decoder, first_frame, prepare
-from steadyreel.media.demux import has_loose_clock, is_mp4, not_a_video, open_input, read_packets, tick_of, video_stream
+from steadyreel.media.decode import Damage, Decoder, first_frame, prepare, timed
 from steadyreel.media.frame import Frame
 from steadyreel.media.hardware import nvdec
 from steadyreel.media.info import VideoInfo
-from steadyreel.media.probe import STILLS, describe, main_picture
+from steadyreel.media.reading.conform import conformed
+from steadyreel.media.reading.demux import (
+    allows_discontinuities,
+    is_mp4,
+    not_a_video,
+    open_input,
+    read_packets,
+    time_base_of,
+    video_stream,
+)
+from steadyreel.media.reading.probe import STILLS, describe, main_picture
+from steadyreel.media.reading.survey import survey
 from steadyreel.media.settings import EncodeSettings, Limits
-from steadyreel.media.survey import survey
-from steadyreel.media.timing import timed
 from steadyreel.media.tracks import Track, list_tracks
 
 _IMAGE_BRANDS = ("avif", "heic", "heix", "mif1")
@@ -50,7 +57,7 @@ class Source:
         """
         damage = Damage()
         decoder = Decoder(self.reopen, self.picture.index, self.max_pixels, damage)
-        quick = not self.damage.decode_errors  # A quick pass over a damaged file would only have to start again.
+        quick = not self.damage.decode_errors  # A threaded pass would restart at the first error.
         pictures = decoder.frames(threads, nvdec(self.info, self.settings)) if quick else decoder.frames(1, None)
         frames = timed(pictures, self.tick, self.origin_s, float(1 / self.info.frame_rate), damage)
         yield from conformed(frames, self.info, lambda: decoder.pixel_aspect, threads)
@@ -73,11 +80,11 @@ def open_source(path: Path, limits: Limits = Limits(), settings: EncodeSettings 
         _check_header(container, limits)
         indexed = is_mp4(container)
     with open_input(path, () if indexed else None, max_pixels) as container:
-        extents = survey(container, limits)
-        chosen = main_picture(container, extents)
+        stats = survey(container, limits)
+        chosen = main_picture(container, stats)
         if chosen is None:
             raise not_a_video(path, "the file has no video track that can be decoded")
-        index, tracks = chosen.index, list_tracks(container, extents)
+        index, tracks = chosen.index, list_tracks(container, stats)
     with open_input(path, () if indexed else None, max_pixels) as container:
         stream = video_stream(container, index)
         prepare(stream, max_pixels)
@@ -87,10 +94,18 @@ def open_source(path: Path, limits: Limits = Limits(), settings: EncodeSettings 
         _check_pixels(first.width, first.height, limits)
         picture, others = tracks[index], tuple(track for track in tracks if track.index != index)
         start_s = min([picture.start_s, *(max(0.0, t.start_s) for t in others if t.kind == "audio" and not t.fault)])
-        keeps_clock = 0 <= start_s < _LONGEST_LEAD_IN_S and not has_loose_clock(container)
-        info = describe(stream, first, extents[index], settings)
+        keeps_clock = 0 <= start_s < _LONGEST_LEAD_IN_S and not allows_discontinuities(container)
+        info = describe(stream, first, stats[index], settings)
         return Source(
-            path, info, picture, others, 0.0 if keeps_clock else start_s, tick_of(stream), indexed, max_pixels, settings
+            path,
+            info,
+            picture,
+            others,
+            0.0 if keeps_clock else start_s,
+            time_base_of(stream),
+            indexed,
+            max_pixels,
+            settings,
         )
 
 

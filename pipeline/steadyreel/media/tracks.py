@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from av.container import InputContainer
 from av.stream import Stream
 
-from steadyreel.media.probe import STILLS
-from steadyreel.media.survey import Extent
+from steadyreel.media.reading.probe import STILLS
+from steadyreel.media.reading.survey import StreamStats
 
 # What MP4 holds in a way that players read. FFmpeg would also write PCM, Vorbis or JPEG into it.
 MP4_CODECS = frozenset(
@@ -51,9 +51,9 @@ class TrackPlan:
         return sorted(self.copied + self.converted, key=lambda track: track.index)
 
 
-def list_tracks(container: InputContainer, extents: list[Extent]) -> list[Track]:
+def list_tracks(container: InputContainer, stats: list[StreamStats]) -> list[Track]:
     """Every stream of a file, in order."""
-    tracks = [_track(stream, extents[stream.index], bool(container.chapters())) for stream in container.streams]
+    tracks = [_track(stream, stats[stream.index], bool(container.chapters())) for stream in container.streams]
     if any(track.kind == "video" and track.has_positions for track in tracks):
         # A camcorder with GPS draws its readings into a track of picture subtitles.
         return [replace(t, has_positions=True) if t.codec == "hdmv_pgs_subtitle" else t for t in tracks]
@@ -83,7 +83,7 @@ def fits_mp4(track: Track) -> bool:
     return track.codec in MP4_CODECS or track.kind == "data"
 
 
-def _track(stream: Stream, extent: Extent, has_chapters: bool) -> Track:
+def _track(stream: Stream, extent: StreamStats, has_chapters: bool) -> Track:
     context = stream.codec_context
     codec = getattr(stream, "name", None) if context is None else context.codec.canonical_name
     telemetry = stream.type == "data" and _GOPRO_TELEMETRY in stream.metadata.get("handler_name", "")
@@ -101,7 +101,7 @@ def _track(stream: Stream, extent: Extent, has_chapters: bool) -> Track:
     )
 
 
-def _fault(stream: Stream, extent: Extent) -> str | None:
+def _fault(stream: Stream, extent: StreamStats) -> str | None:
     if stream.type == "video":
         return "cover art or a thumbnail" if stream.disposition & STILLS else "not the main picture"
     if stream.type not in ("audio", "subtitle"):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadyreel.errors import RejectedError, SteadyreelError
-from steadyreel.media.demux import open_input
 from steadyreel.media.output import Written
+from steadyreel.media.reading.demux import open_input
+from steadyreel.media.reading.survey import StreamStats, survey
 from steadyreel.media.settings import Limits
 from steadyreel.media.source import Source, open_source
-from steadyreel.media.survey import Extent, survey
 
 _NO_LIMITS = Limits(np.inf, np.inf, np.inf)
 _FRAME_TOLERANCE_S = 0.0011
@@ -47,13 +47,13 @@ def _difference(shown_s: np.ndarray, times_s: np.ndarray) -> str | None:
     return None
 
 
-def _check_tracks(source: Source, written: Written, found: list[tuple[str, Extent]], delay_s: float) -> None:
+def _check_tracks(source: Source, written: Written, found: list[tuple[str, StreamStats]], delay_s: float) -> None:
     for kind in ("audio", "subtitle"):
         tracks = [track for track in written.tracks.kept if track.kind == kind]
-        extents = [extent for found_kind, extent in found if found_kind == kind and extent.packets]
-        if len(extents) != len(tracks):
-            raise VerificationError(f"the output has {len(extents)} {kind} tracks, and should have {len(tracks)}")
-        for track, extent in zip(tracks, extents, strict=True) if kind == "audio" else ():
+        stats = [extent for found_kind, extent in found if found_kind == kind and extent.packets]
+        if len(stats) != len(tracks):
+            raise VerificationError(f"the output has {len(stats)} {kind} tracks, and should have {len(tracks)}")
+        for track, extent in zip(tracks, stats, strict=True) if kind == "audio" else ():
             expected_s = np.maximum(np.array([track.start_s, track.end_s]) - source.origin_s, 0)
             span_s = np.maximum(np.array([extent.start_s, extent.end_s]) - delay_s, 0)
             if np.abs(span_s - expected_s).max() > _AUDIO_TOLERANCE_S:

@@ -10,10 +10,10 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 from steadyreel.errors import UsageError
-from steadyreel.media.encoder import add_encoder
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.output import create
 from steadyreel.media.settings import EncodeSettings, Preset
+from steadyreel.media.writing.encoder import add_encoder
 
 _TICK = Fraction(1, 120_000)
 

@@ -9,26 +9,26 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from steadyreel.media.info import BT709, FULL_RANGE, Colour, VideoInfo
+from steadyreel.media.reading.survey import StreamStats
 from steadyreel.media.settings import EncodeSettings
-from steadyreel.media.survey import Extent
 
 STILLS = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 _RGB, _UNSPECIFIED, _RESERVED, _IPT = 0, 2, 3, 15  # Colour matrices.
 _CENTRED_CHROMA = ("mjpeg", "mpeg1video", "h263", "flv1")
 
 
-def main_picture(container: InputContainer, extents: list[Extent]) -> VideoStream | None:
+def main_picture(container: InputContainer, stats: list[StreamStats]) -> VideoStream | None:
     """The video stream that a player would show: a moving one, marked as the default, and then the largest."""
 
     def rank(stream: VideoStream) -> tuple[bool, bool, int]:
-        moving = extents[stream.index].packets > 3
+        moving = stats[stream.index].packets > 3
         return moving, Disposition.default in stream.disposition, stream.width * stream.height
 
     pictures = [stream for stream in container.streams.video if stream.codec_context is not None]
-    return max((s for s in pictures if extents[s.index].packets and not s.disposition & STILLS), key=rank, default=None)
+    return max((s for s in pictures if stats[s.index].packets and not s.disposition & STILLS), key=rank, default=None)
 
 
-def describe(stream: VideoStream, first: av.VideoFrame, extent: Extent, settings: EncodeSettings) -> VideoInfo:
+def describe(stream: VideoStream, first: av.VideoFrame, extent: StreamStats, settings: EncodeSettings) -> VideoInfo:
     """Describe the frames of a stream, whose first has just been decoded, as they will be delivered."""
     side_data = {kind.name: bytes(data) for kind, data in first.side_data.items()}
     source_depth = max(component.bits for component in first.format.components)
@@ -64,7 +64,7 @@ def _sampling(source: av.VideoFormat, settings: EncodeSettings) -> str:
     return "422" if source.chroma_width(16) < 16 else "444"
 
 
-def _frame_rate(stream: VideoStream, first: av.VideoFrame, extent: Extent) -> tuple[Fraction, int]:
+def _frame_rate(stream: VideoStream, first: av.VideoFrame, extent: StreamStats) -> tuple[Fraction, int]:
     """The declared rate where the packets bear it out, and how many packets make a frame: fields may come singly."""
     measured = 1 / extent.interval_s
     for packets_per_frame in (2, 1) if first.interlaced_frame else (1,):

@@ -9,8 +9,8 @@ from av.container import OutputContainer
 from av.filter import Graph
 from av.subtitles.stream import SubtitleStream
 
-from steadyreel.media.demux import tick_of
-from steadyreel.media.filters import drain, link
+from steadyreel.media.filters import drain, filter_chain
+from steadyreel.media.reading.demux import time_base_of
 
 _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000)
 _AAC_LAYOUTS = ("mono", "stereo", "3.0", "4.0", "5.0", "5.1", "7.1", "7.1")
@@ -39,7 +39,7 @@ class AudioConverter:
             frames = self._source.codec_context.decode(packet)
         except av.FFmpegError:
             frames = []
-        tick = tick_of(self._source)
+        tick = time_base_of(self._source)
         for frame in frames:
             if frame.pts is not None:  # Only the first frame of a packet has a time.
                 self._time_s = frame.pts * tick
@@ -52,7 +52,7 @@ class AudioConverter:
             if buffer != self._buffer:
                 yield from self._filter(None)
                 wanted = f"aformat=sample_fmts=fltp:sample_rates={self.stream.rate}:channel_layouts={self._layout}"
-                self._graph = link([buffer, "aresample=async=1:min_hard_comp=0.02", wanted, "abuffersink"])
+                self._graph = filter_chain([buffer, "aresample=async=1:min_hard_comp=0.02", wanted, "abuffersink"])
                 self._buffer = buffer
             yield from self._filter(frame)
         if packet is None:

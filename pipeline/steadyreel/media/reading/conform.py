@@ -8,10 +8,10 @@ from itertools import groupby
 from av import VideoFormat
 from av.filter import Graph
 
-from steadyreel.media.filters import drain, link
+from steadyreel.media.filters import drain, filter_chain
 from steadyreel.media.frame import Frame
 from steadyreel.media.info import FULL_RANGE, VideoInfo
-from steadyreel.media.probe import is_rgb
+from steadyreel.media.reading.probe import is_rgb
 
 _SAME_SHAPE = 0.03  # Encoders round sizes to whole blocks, so shapes this close are meant to be the same.
 
@@ -74,7 +74,7 @@ def _filtered(frames: Iterable[Frame], steps: list[str], info: VideoInfo, thread
                 f"buffer=video_size={picture.width}x{picture.height}:pix_fmt={picture.format.name}:time_base=1/25"
                 f":pixel_aspect=1/1:colorspace={matrix}:range={picture.color_range}"
             )
-            graph = link([buffer, *steps, "buffersink"], threads)
+            graph = filter_chain([buffer, *steps, "buffersink"], threads)
         picture.pts = number
         waiting.append(frame)
         graph.push(picture)

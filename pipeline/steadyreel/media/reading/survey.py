@@ -11,8 +11,8 @@ import numpy as np
 from av.container import InputContainer
 
 from steadyreel.errors import RejectedError
-from steadyreel.media.demux import is_mp4, read_packets, tick_of
 from steadyreel.media.location import mentions_position, packet_without_location
+from steadyreel.media.reading.demux import is_mp4, read_packets, time_base_of
 from steadyreel.media.settings import Limits
 
 _USUAL_INTERVAL_S = 1 / 30
@@ -25,7 +25,7 @@ _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
 
 @dataclass
-class Extent:
+class StreamStats:
     """The packets of one stream that are played, which leaves out those that an edit list hides."""
 
     tick_s: float
@@ -85,20 +85,20 @@ class Extent:
                 self.decodes = bool(packet.decode())
 
 
-def survey(container: InputContainer, limits: Limits) -> list[Extent]:
+def survey(container: InputContainer, limits: Limits) -> list[StreamStats]:
     """The extent of each stream. Rejects a file that is too long, or has lost its end."""
     kinds = [stream.type for stream in container.streams]
-    extents = [Extent(float(tick_of(stream))) for stream in container.streams]
+    stats = [StreamStats(float(time_base_of(stream))) for stream in container.streams]
     _check_declared_size(container)
     read_bytes, cut = 0, False
     for packet in read_packets(container, range(len(kinds))):
-        extent, kind = extents[packet.stream_index], kinds[packet.stream_index]
+        extent, kind = stats[packet.stream_index], kinds[packet.stream_index]
         read_bytes, cut = max(read_bytes, (packet.pos or 0) + packet.size), packet.is_corrupt
         if not packet.is_discard:
             extent.add(packet, kind)
         if kind == "video" and extent.end_s - extent.start_s > limits.max_hours * 3600:
             raise RejectedError(f"the video is longer than the limit of {limits.max_hours:g} hours")
-    end_s = max((extent.end_s for extent in extents), default=0.0)
+    end_s = max((extent.end_s for extent in stats), default=0.0)
     # A transport stream has no declared end, and a recorder may stop in mid-packet.
     streamed = container.format.name == "mpegts"
     if cut and not streamed:
@@ -110,7 +110,7 @@ def survey(container: InputContainer, limits: Limits) -> list[Extent]:
         ends_early = not is_mp4(container) and (container.duration or 0) / av.time_base > end_s + 0.2
     if ends_early and size_bytes - read_bytes > max(size_bytes / 10, 4096):
         raise RejectedError(f"the file is damaged: only its first {read_bytes / size_bytes:.0%} can be read")
-    return extents
+    return stats
 
 
 def _bytes_at(container: InputContainer, offset: int) -> bytes:

@@ -64,7 +64,7 @@ def stores_pts(container: InputContainer) -> bool:
     return container.format.name not in ("avi", "asf")
 
 
-def has_loose_clock(container: InputContainer) -> bool:
+def allows_discontinuities(container: InputContainer) -> bool:
     """Whether timestamps may start anywhere and jump, as in MTS files and broadcast streams."""
     return bool(container.format.flags & av.format.Flags.ts_discont.value)  # type: ignore[operator]
 
@@ -72,7 +72,7 @@ def has_loose_clock(container: InputContainer) -> bool:
 def read_packets(container: InputContainer, indices: Iterable[int]) -> Iterator[av.Packet]:
     """The packets of the streams with these indices, in the file's order, on one unbroken timeline."""
     wanted = set(indices)
-    if has_loose_clock(container):
+    if allows_discontinuities(container):
         return (packet for packet in _spliced(_packets(container)) if packet.stream_index in wanted)
     for stream in container.streams:
         stream.discard = Discard.default if stream.index in wanted else Discard.all
@@ -84,7 +84,7 @@ def video_stream(container: InputContainer, index: int) -> VideoStream:
     return next(stream for stream in container.streams.video if stream.index == index)
 
 
-def tick_of(stream: Stream) -> Fraction:
+def time_base_of(stream: Stream) -> Fraction:
     """The unit of a stream's timestamps, in seconds."""
     return stream.time_base or Fraction(1, 90_000)
 

@@ -1,4 +1,4 @@
-"""The timestamps of a copied picture. Muxers take fewer liberties than demuxers allow."""
+"""The timestamps of a copied picture. Muxers refuse the missing, equal and falling ones that demuxers pass on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,10 +7,9 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from steadyreel.media.decode import prepare, then_none, try_decode
-from steadyreel.media.demux import read_packets, stores_pts, video_stream
+from steadyreel.media.decode import fine_time_base, prepare, try_decode, with_flush
+from steadyreel.media.reading.demux import read_packets, stores_pts, video_stream
 from steadyreel.media.source import Source
-from steadyreel.media.timing import fine_tick
 
 _SAME_TIME_S = 0.001
 
@@ -50,7 +49,7 @@ def schedule_of(source: Source) -> Schedule | None:
     times_s[before] -= first_s  # The muxer hides what comes before 0, and nothing else.
     last_length_s = lengths[last] * float(source.tick) or float(1 / source.info.frame_rate)
     cut_at_s = min(times_s[last] + last_length_s, times_s[after].min()) if after.any() else None
-    return _in_ticks(times_s, last_length_s, fine_tick(source.tick), cut_at_s)
+    return _in_ticks(times_s, last_length_s, fine_time_base(source.tick), cut_at_s)
 
 
 def _in_ticks(times_s: np.ndarray, last_length_s: float, tick: Fraction, cut_at_s: float | None) -> Schedule:
@@ -68,7 +67,7 @@ def _decoded_times_s(source: Source, count: int) -> np.ndarray:
         stream = video_stream(container, source.picture.index)
         prepare(stream, source.max_pixels)
         order = []
-        for number, packet in enumerate(then_none(read_packets(container, [stream.index]))):
+        for number, packet in enumerate(with_flush(read_packets(container, [stream.index]))):
             if packet is not None:
                 packet.pts = number
             order += [frame.pts or 0 for frame in try_decode(stream, packet) or ()]

@@ -1,0 +1,1 @@
+"""From an untrusted file to checked packets and frames."""
