@@ -6,9 +6,8 @@ import torch
 import tyro
 
 from benchmarks.contenders import print_table
-from steadyreel.model.compact.comparison import held_still
-from steadyreel.model.compact.losses import alignment_losses
-from steadyreel.model.compact.recipe import CompactRecipe, augmented
+from steadyreel.model.compact.comparison import compensated
+from steadyreel.model.compact.recipe import CompactRecipe, alignment_losses, augmented
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS, CompactTraining
 from steadyreel.model.data.shards import Shards
 from steadyreel.model.data.stream import BatchStream
@@ -36,7 +35,7 @@ def _trained(data: Shards, steps: int, weight: float) -> dict[str, float]:
     recipe.generator.load_state_dict(shipped.state_dict())
     # As the paper's D2 does, it judges whether a frame stands still against the one before.
     critic = Discriminator(condition_channels=1, frame_channels=1, width=8)
-    critic_learner = ScheduledOptimizer(torch.optim.Adam(critic.parameters(), 2e-4, (0.5, 0.999)), lambda _: 1.0)
+    critic_optimizer = ScheduledOptimizer(torch.optim.Adam(critic.parameters(), 2e-4, (0.5, 0.999)), lambda _: 1.0)
     stream = BatchStream(data, recipe.needs, seed=1)
     for step in range(steps):
         pixels, true_flow_px, aspects = augmented(stream.batch(step))
@@ -44,8 +43,8 @@ def _trained(data: Shards, steps: int, weight: float) -> dict[str, float]:
         loss = sum(alignment_losses(alignment, true_flow_px.transpose(0, 1).flatten(0, 1)).values())
         if weight:
             before, incoming = signed(pixels[:, 1]), signed(pixels[:, 2])
-            held = held_still(incoming, alignment.flow_px[: len(pixels)])
-            critic_learner.step(critic.own_loss(before, held_still(incoming, true_flow_px[:, 0]), held))
+            held = compensated(incoming, alignment.flow_px[: len(pixels)])
+            critic_optimizer.step(critic.own_loss(before, compensated(incoming, true_flow_px[:, 0]), held))
             loss = loss + weight * critic.generator_loss(before, held)
         recipe.optimizers["generator"].step(loss)
     return validate(recipe.generator, data, frames=10_000)

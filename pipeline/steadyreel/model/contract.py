@@ -50,7 +50,7 @@ class Generator(nn.Module, ABC):
         return CudaGraphed(self.step)
 
     def step(self, *tensors: Any) -> Sequence[Tensor]:
-        """What a estimator runs on its next frames and their history. It never waits for the device."""
+        """What an estimator runs on its next frames and their history. It never waits for the device."""
         return self(*tensors)
 
     @abstractmethod

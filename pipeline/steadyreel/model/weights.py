@@ -20,7 +20,7 @@ def save_generator(generator: Generator, path: str | Path) -> None:
 
 
 def load_generator(path: str | Path, device: str | torch.device = "cpu") -> Generator:
-    """The generator in a local file, ready to follow videos."""
+    """The generator in a local file, ready for inference."""
     tensors, facts = _FORMAT.read(Path(path))
     recipe = facts.get("recipe")
     if recipe not in RECIPE_NAMES:

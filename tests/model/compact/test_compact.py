@@ -35,8 +35,8 @@ def measured(generator, squares, batch=8):
 
 def error_px(generator, take):
     """The median error of the whole picture's shift, in pixels of the square."""
-    miss = (measured(generator, squares_of(take)).flow - take.true_flow())[1:].mean(axis=(1, 2))
-    return np.median(np.linalg.norm(miss, axis=1)) * 128
+    residual = (measured(generator, squares_of(take)).flow - take.true_flow())[1:].mean(axis=(1, 2))
+    return np.median(np.linalg.norm(residual, axis=1)) * 128
 
 
 def test_the_shipped_weights_are_small():

@@ -20,7 +20,7 @@ ALL_MODES = GLOBAL_MODES + 2 * _BUMP_SIDE**2
 
 
 class Basis(NamedTuple):
-    """Amounts are (n, modes) of the first modes. Vectors are (n, 2, 256), one for each cell."""
+    """Coefficients are (n, modes), of the first modes. Vectors are (n, 2, 256), one for each cell."""
 
     mixes: Tensor  # (n or 1, shapes * xy, modes)
 
@@ -28,25 +28,27 @@ class Basis(NamedTuple):
     def of(cls, aspects: list[float], device: torch.device) -> Self:
         return cls(torch.from_numpy(np.stack([_mixes(aspect) for aspect in aspects])).to(device))
 
-    def mesh(self, amounts: Tensor) -> Tensor:
-        """The flow (n, 2, 9, 9) that the amounts add up to."""
-        mixes, shapes = self._first(amounts.shape[1])
-        return (_per_axis(mixes, amounts) @ shapes.at_vertices).unflatten(2, (MESH_SIDE, MESH_SIDE))
+    def mesh(self, coefficients: Tensor) -> Tensor:
+        """The flow (n, 2, 9, 9) that the coefficients add up to."""
+        mixes, shapes = self._first(coefficients.shape[1])
+        return (_per_axis(mixes, coefficients) @ shapes.at_vertices).unflatten(2, (MESH_SIDE, MESH_SIDE))
 
-    def pull(self, structure: Tensor, amounts: Tensor) -> Tensor:
-        """The vectors by which cells of a structure (n, 2, 2, 256) would notice the amounts."""
-        mixes, shapes = self._first(amounts.shape[1])
-        return (structure * (_per_axis(mixes, amounts) @ shapes.at_cells)[:, None]).sum(dim=2)
+    def weighted_offset(self, structure: Tensor, coefficients: Tensor) -> Tensor:
+        """Each cell's structure tensor (n, 2, 2, 256) times the offset that the coefficients give it."""
+        mixes, shapes = self._first(coefficients.shape[1])
+        return (structure * (_per_axis(mixes, coefficients) @ shapes.at_cells)[:, None]).sum(dim=2)
 
-    def fit(self, structure: Tensor, pull: Tensor, weight: Tensor, stiffness: Tensor, bias: Tensor | int = 0) -> Tensor:
-        """The amounts whose `pull` is most like the one given, when cells count by their weights (n, 1, 256).
+    def fit(
+        self, structure: Tensor, weighted_offset: Tensor, weight: Tensor, stiffness: Tensor, bias: Tensor | int = 0
+    ) -> Tensor:
+        """The coefficients that best explain `weighted_offset`, by least squares with cell weights (n, 1, 256).
 
-        `stiffness` (n or 1, modes) holds each amount back, and `bias` (n, modes) pushes it.
+        `stiffness` (n or 1, modes) is added to the normal matrix's diagonal, and `bias` (n, modes) to the gradient.
         """
         mixes, shapes = self._first(stiffness.shape[1])
         by_shape = ((structure * weight[:, None]) @ shapes.products).unflatten(3, (len(shapes.at_cells), -1))
         normal = mixes.mT @ by_shape.permute(0, 3, 1, 4, 2).flatten(3).flatten(1, 2) @ mixes
-        gradient = (((pull * weight) @ shapes.at_cells.T).mT.flatten(1)[:, None] @ mixes)[:, 0] + bias
+        gradient = (((weighted_offset * weight) @ shapes.at_cells.T).mT.flatten(1)[:, None] @ mixes)[:, 0] + bias
         return torch.linalg.solve_ex(normal + torch.diag_embed(stiffness), gradient[..., None]).result[..., 0]
 
     def _first(self, modes: int) -> tuple[Tensor, "_Shapes"]:
@@ -60,9 +62,9 @@ class _Shapes(NamedTuple):
     products: Tensor  # (256, shapes * shapes)
 
 
-def _per_axis(mixes: Tensor, amounts: Tensor) -> Tensor:
+def _per_axis(mixes: Tensor, coefficients: Tensor) -> Tensor:
     """How much of each shape (n, 2, shapes) moves x and y."""
-    return (amounts[:, None] @ mixes.mT).view(len(amounts), -1, 2).mT
+    return (coefficients[:, None] @ mixes.mT).view(len(coefficients), -1, 2).mT
 
 
 def _shape_meshes() -> np.ndarray:
@@ -86,7 +88,7 @@ def _shapes(count: int, device: torch.device) -> _Shapes:
 
 @lru_cache(maxsize=64)
 def _mixes(aspect: float) -> np.ndarray:
-    """The two shifts are one pixel large."""
+    """Each mode as a sum of shapes, (shapes * xy, modes). A coefficient of 1 on a shift mode is one pixel."""
     whole = motion_modes(aspect) * half_sides(aspect).max()
     whole[:2] = np.eye(2)[:, None, None]
     terms = _shape_meshes()[: GLOBAL_MODES // 2].reshape(GLOBAL_MODES // 2, -1)

@@ -41,12 +41,12 @@ class Comparison:
             recent, lasting = history[1] - history[0], history[2] - history[0]
             self.change = recent.square_().addcmul_(lasting, lasting).sum(dim=1)  # low on what is fixed to the screen
 
-    def miss(self, flow_px: Tensor) -> Tensor:
+    def residual(self, flow_px: Tensor) -> Tensor:
         """How the incoming frame, with a flow (n, 2, 9, 9) taken out, differs from the one before."""
-        return self._filters(held_still(self._incoming, flow_px).sub_(self._before))
+        return self._filters(compensated(self._incoming, flow_px).sub_(self._before))
 
 
-def held_still(maps: Tensor, flow_px: Tensor) -> Tensor:
+def compensated(maps: Tensor, flow_px: Tensor) -> Tensor:
     """Square maps (n, channels, side, side) with a flow (n, 2, 9, 9) into them taken out."""
     mesh = _vertices(flow_px.device) + flow_px / PIXELS_PER_UNIT
     if maps.is_cpu and maps.shape[-1] == SQUARE_SIDE:  # pictures need no gradient, and OpenCV takes half as long

@@ -2,7 +2,7 @@
 
 Slopes find the average of two overlaid images, which is neither's motion. With every frequency given the same
 weight (phase correlation) the two part into separate peaks. Motion blur gives a low ridge instead, and there the
-average is what a viewer sees, so only tall peaks count, and only while they keep coming.
+average is what a viewer sees, so only tall peaks count, and only when several recent frames had one.
 """
 
 import torch
@@ -10,30 +10,30 @@ from torch import Tensor
 from torch.nn import functional
 
 from steadyreel.core.thumbnail import SQUARE_SIDE
-from steadyreel.model.compact.comparison import held_still
+from steadyreel.model.compact.comparison import compensated
 
 _REACH_PX = 3
 _TAPER_PX = 24
 _LEAST_MISMATCH = 0.1
 _LEAST_PEAK = 0.14
-_LEAST_SIGHTINGS = 4  # among a frame and its history
+_LEAST_DETECTIONS = 4  # among a frame and its history
 _LEAST_SHIFT_PX = 0.25  # below this the slopes are the more exact
 
 
 def without_double_exposure(
-    flow_px: Tensor, before: Tensor, incoming: Tensor, mismatch: Tensor, sightings: Tensor
+    flow_px: Tensor, before: Tensor, incoming: Tensor, mismatch: Tensor, detections: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The mended flow (n, 2, 9, 9), and `sightings`, 1 for each of the last frames that had a ghost, moved on by n."""
+    """The corrected flow (n, 2, 9, 9), and `detections` moved on by n: 1 for each recent double exposure."""
     suspect, shift_px = mismatch > _LEAST_MISMATCH, flow_px.new_zeros(len(flow_px), 2)
     if not flow_px.is_cpu or suspect.any():  # clean frames need no search, but a CUDA graph cannot branch
-        shift_px = _ghost_shift_px(before, held_still(incoming, flow_px)) * suspect[:, None]
-    known = torch.cat([sightings, shift_px.any(dim=1).float()])
-    haunted = known.unfold(0, len(sightings) + 1, 1).sum(dim=1) >= _LEAST_SIGHTINGS
-    return flow_px + (shift_px * haunted[:, None])[..., None, None], known[len(flow_px) :]
+        shift_px = _stronger_image_shift_px(before, compensated(incoming, flow_px)) * suspect[:, None]
+    known = torch.cat([detections, shift_px.any(dim=1).float()])
+    persistent = known.unfold(0, len(detections) + 1, 1).sum(dim=1) >= _LEAST_DETECTIONS
+    return flow_px + (shift_px * persistent[:, None])[..., None, None], known[len(flow_px) :]
 
 
-def _ghost_shift_px(before: Tensor, aligned: Tensor) -> Tensor:
-    """How much further (n, 2) the stronger image moved between pictures (n, 1, 256, 256); 0 where there is no ghost."""
+def _stronger_image_shift_px(before: Tensor, aligned: Tensor) -> Tensor:
+    """How much further (n, 2) the stronger image moved between pictures (n, 1, 256, 256); 0 for a single image."""
     from_edge = torch.arange(SQUARE_SIDE, device=before.device) + 0.5
     taper = (torch.minimum(from_edge, SQUARE_SIDE - from_edge) / _TAPER_PX).clamp(max=1)
     first, second = (torch.fft.rfft2(each * taper * taper[:, None]) for each in (before, aligned))

@@ -16,9 +16,9 @@ from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.comparison import PIXELS_PER_UNIT
 from steadyreel.model.compact.double_exposure import without_double_exposure
 from steadyreel.model.compact.encoder import Pyramid
-from steadyreel.model.compact.mesh_refinement import refinement_amounts
 from steadyreel.model.compact.settings import CompactSettings
 from steadyreel.model.compact.steering import Steering, SteeringState
+from steadyreel.model.compact.transformer import mesh_refinement
 from steadyreel.model.contract import Generator
 from steadyreel.model.gpu.graphs import CudaGraphed, uploaded
 
@@ -42,32 +42,32 @@ class CompactGenerator(Generator):
     def step(self, squares: Tensor, mixes: Tensor, *history: Tensor) -> list[Tensor]:
         """Flow, confidence and cuts of the next frames (n, 1, 256, 256), and then the history after them.
 
-        The history is the last frames' sightings of ghosts, then each level of their pyramids. It starts out empty.
+        The history is the last frames' double exposure flags, then each level of their pyramids. It starts out empty.
         """
         count, incoming, basis = len(squares), self.aligner.encoder(squares), Basis(mixes)
-        sightings, *earlier = history or _history_before(incoming)
+        detections, *earlier = history or _history_before(incoming)
         known = {side: torch.cat([old, incoming[side]]) for side, old in zip(incoming, earlier, strict=True)}
         before = {side: maps[-count - 1 : -1] for side, maps in known.items()}
         alignment = self.aligner(before, incoming, {side: maps[:count] for side, maps in known.items()}, basis)
-        last = alignment.beliefs[-1]
-        flow_px = last.flow + basis.mesh(refinement_amounts(last, basis))
-        flow_px, sightings = without_double_exposure(
-            flow_px, before[SQUARE_SIDE], incoming[SQUARE_SIDE], last.evidence.mismatch, sightings
+        last = alignment.estimates[-1]
+        flow_px = last.flow + basis.mesh(mesh_refinement(last, basis))
+        flow_px, detections = without_double_exposure(
+            flow_px, before[SQUARE_SIDE], incoming[SQUARE_SIDE], last.evidence.mismatch, detections
         )
         # A rough measurement of a large movement is still far better than none.
-        bearable_px = 1 + 0.5 * flow_px.abs().mean(dim=(1, 2, 3))
-        confidence = torch.sigmoid(alignment.same_shot + 2) / (1 + (alignment.log_error_px.exp() / bearable_px) ** 4)
+        tolerance_px = 1 + 0.5 * flow_px.abs().mean(dim=(1, 2, 3))
+        confidence = torch.sigmoid(alignment.same_shot + 2) / (1 + (alignment.log_error_px.exp() / tolerance_px) ** 4)
         flow, cut = (flow_px / PIXELS_PER_UNIT).permute(0, 2, 3, 1).contiguous(), alignment.same_shot < _CUT_LOGIT
-        return [flow, confidence, cut, sightings, *(maps[count:] for maps in known.values())]
+        return [flow, confidence, cut, detections, *(maps[count:] for maps in known.values())]
 
     @cached_property
     def graphed_steering(self) -> CudaGraphed:
         return CudaGraphed(self.steering_step)
 
     def steering_step(self, rows: Tensor, *state: Tensor) -> list[Tensor]:
-        """The view's velocity from a pilot's four arguments (4, n, 4), and then the state after it."""
-        *seen, ticks = rows
-        velocity, next_state = self.steering(*seen, ticks[:, :1], SteeringState(*state) if state else None)
+        """The view's velocity from `Steering`'s four inputs (4, n, 4), and then the state after it."""
+        *inputs, ticks = rows
+        velocity, next_state = self.steering(*inputs, ticks[:, :1], SteeringState(*state) if state else None)
         return [velocity, *next_state]
 
 

@@ -6,20 +6,22 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from steadyreel.model.compact.aligner import Alignment
 from steadyreel.model.compact.basis import Basis
-from steadyreel.model.compact.comparison import PIXELS_PER_UNIT
+from steadyreel.model.compact.comparison import PIXELS_PER_UNIT, upsampler
+from steadyreel.model.compact.evidence import CELLS
 from steadyreel.model.compact.generator import HISTORY_FRAMES, CompactGenerator
-from steadyreel.model.compact.losses import alignment_losses
 from steadyreel.model.compact.settings import CompactSettings, CompactTraining
 from steadyreel.model.compact.steering_loss import steering_loss
 from steadyreel.model.data.batch import Batch, Needs, Pick
 from steadyreel.model.training.optimizer import ScheduledOptimizer
 from steadyreel.model.training.recipe import Recipe, StepOutput
 
-_STEPS_PER_FLIGHT = 8
+_STEPS_PER_STEERING_UPDATE = 8
 _WARM_UP_UPDATES = 50
+_ROUGH_PASS_WEIGHT = 0.25
 
 
 class CompactRecipe(Recipe):
@@ -31,7 +33,7 @@ class CompactRecipe(Recipe):
         picks = {"run": Pick("unstable", (0, 1, 2)), "older": Pick("unstable", (1 - HISTORY_FRAMES,))}
         self.needs = Needs(training.batch_size, picks, truth=True)
         rate = training.learning_rate
-        # Filters start out nearly right and are small; logarithms of scales have far to go.
+        # The filters start near their final values, so they learn slowly. The log scales start far from theirs.
         scales = [each for name, each in generator.aligner.named_parameters() if ".log_" in name]
         networks = [
             each for name, each in generator.aligner.named_parameters() if ".log_" not in name and "encoder" not in name
@@ -44,14 +46,14 @@ class CompactRecipe(Recipe):
         steering = [{"params": list(generator.steering.parameters()), "lr": rate * 3}]
         self.optimizers = {
             "generator": _optimizer(measuring, training.steps),
-            "steering": _optimizer(steering, math.ceil(training.steps / _STEPS_PER_FLIGHT)),
+            "steering": _optimizer(steering, math.ceil(training.steps / _STEPS_PER_STEERING_UPDATE)),
         }
 
     def learn(self, batch: Batch, step: int) -> Iterator[StepOutput]:
         pixels, true_flow_px, aspects = augmented(batch)
         losses = alignment_losses(self.align(pixels, aspects), true_flow_px.transpose(0, 1).flatten(0, 1))
         self.optimizers["generator"].step(torch.stack(list(losses.values())).sum())
-        if step % _STEPS_PER_FLIGHT == 0:
+        if step % _STEPS_PER_STEERING_UPDATE == 0:
             losses["steering"] = steering_loss(self.generator.steering, np.random.default_rng(step), pixels.device)
             self.optimizers["steering"].step(losses["steering"])
         yield StepOutput({name: loss.detach() for name, loss in losses.items()}, lambda: pixels[0] / 255)
@@ -96,3 +98,32 @@ def augmented(batch: Batch) -> tuple[Tensor, Tensor, list[float]]:
         changed.append((255 - pixels if negative else pixels, flow, aspect))
     all_pixels, all_flows, aspects = zip(*changed, strict=True)
     return torch.stack(all_pixels), torch.stack(all_flows), list(aspects)
+
+
+def alignment_losses(alignment: Alignment, true_flow_px: Tensor) -> dict[str, Tensor]:
+    """`true_flow_px` (n, 2, 9, 9) is for the first n pairs; any others join frames of different videos."""
+    count = len(true_flow_px)
+    spread = upsampler(CELLS, true_flow_px.device)
+    true_at_cells = spread @ true_flow_px @ spread.T
+    errors_px, agreements = [], []
+    for estimate in alignment.estimates:
+        residual_px = spread @ estimate.flow[:count] @ spread.T - true_at_cells
+        # An error that a whole region shares shows as shake, so it counts a second time.
+        shared_px = functional.avg_pool2d(residual_px, CELLS // 2)
+        errors_px.append((_length(residual_px).mean(dim=(1, 2)) + _length(shared_px).mean(dim=(1, 2))) / 2)
+        cell_error_px = _length(estimate.cell_flow[:count] - true_at_cells)
+        agrees = 1 / (1 + (cell_error_px / (0.25 + errors_px[-1].detach().median())) ** 2)
+        agreements.append(functional.binary_cross_entropy_with_logits(estimate.agreement[:count], agrees))
+    # The square root keeps the large errors of unalignable pairs from outweighing the small ones of good pairs.
+    costs = (torch.stack(errors_px) + 0.01).sqrt().mean(dim=1)
+    same_shot = (torch.arange(len(alignment.same_shot), device=true_flow_px.device) < count).float()
+    return {
+        "flow": costs[-1] + _ROUGH_PASS_WEIGHT * costs[:-1].sum(),
+        "cells": 0.3 * torch.stack(agreements).mean(),
+        "doubt": 0.03 * functional.smooth_l1_loss(alignment.log_error_px[:count], errors_px[-1].detach().log()),
+        "cuts": 0.1 * functional.binary_cross_entropy_with_logits(alignment.same_shot, same_shot),
+    }
+
+
+def _length(vectors: Tensor) -> Tensor:
+    return (vectors.square().sum(dim=1) + 1e-6).sqrt()

@@ -13,11 +13,11 @@ _TERMS = 2 + len(_MEMORY_TICKS)
 class SteeringState(NamedTuple):
     hidden: Tensor  # (n * 4, units)
     trends: Tensor  # (n, 4, memories): the camera's velocity, averaged over each of _MEMORY_TICKS
-    unrest: Tensor  # (n, 4): how far it usually strays from its trend
+    deviation: Tensor  # (n, 4): the velocity's mean deviation from its trend
 
 
 class Steering(nn.Module):
-    """Springs and dampers whose strengths the network sets at each frame. One network serves all four axes."""
+    """A spring and dampers whose gains the network sets at each frame. One network serves all four axes."""
 
     memory_ticks: Tensor
     usual_gains: Tensor
@@ -36,30 +36,30 @@ class Steering(nn.Module):
     def forward(
         self, held_offset: Tensor, measured: Tensor, velocity: Tensor, ticks: Tensor, state: SteeringState | None
     ) -> tuple[Tensor, SteeringState]:
-        """A `core.path.online.Pilot` for n views at once: all are (n, 4) but `ticks`, which is (n, 1)."""
+        """The next velocity of n views at once. All are (n, 4) but `ticks`, which is (n, 1)."""
         if state is None:
             hidden = measured.new_zeros(measured.numel(), self.memory.hidden_size)
             state = SteeringState(
                 hidden, measured.new_zeros(*measured.shape, len(_MEMORY_TICKS)), torch.zeros_like(measured)
             )
-        fading = 1 - torch.exp(-ticks[..., None] / self.memory_ticks)
-        trends = torch.lerp(state.trends, measured[..., None], fading)
-        unrest = torch.lerp(state.unrest, (measured - trends[..., 2]).abs(), fading[..., 2])
-        offset = held_offset - velocity * ticks  # where coasting would lead
-        slips = torch.cat([measured[..., None], trends], dim=2) - velocity[..., None]
+        decay = 1 - torch.exp(-ticks[..., None] / self.memory_ticks)
+        trends = torch.lerp(state.trends, measured[..., None], decay)
+        deviation = torch.lerp(state.deviation, (measured - trends[..., 2]).abs(), decay[..., 2])
+        offset = held_offset - velocity * ticks  # if the velocity were kept
+        velocity_errors = torch.cat([measured[..., None], trends], dim=2) - velocity[..., None]
         # Signs are taken relative to the offset's, so that left and right are treated alike.
         side = torch.where(offset < 0, -1.0, 1.0)[..., None]
         nearness = offset.abs().clamp(max=1.5)
-        seen = [
-            torch.asinh(30 * side * torch.cat([slips, velocity[..., None]], dim=2)),
-            torch.stack([3 * nearness - 1.5, torch.asinh(30 * unrest), ticks.log().expand_as(offset)], dim=2),
+        inputs = [
+            torch.asinh(30 * side * torch.cat([velocity_errors, velocity[..., None]], dim=2)),
+            torch.stack([3 * nearness - 1.5, torch.asinh(30 * deviation), ticks.log().expand_as(offset)], dim=2),
             nearness[:, None].expand(-1, _AXES, -1),
         ]
-        features = torch.tanh(self.look(torch.cat(seen, dim=2)) + self.of_axis).flatten(0, 1)
+        features = torch.tanh(self.look(torch.cat(inputs, dim=2)) + self.of_axis).flatten(0, 1)
         hidden = self.memory(features, state.hidden)
         chosen = self.gains(torch.cat([hidden, features], dim=1)).view(-1, _AXES, _TERMS + 1)
-        # The gains share out at most one whole step, which keeps the path from ringing whatever they are.
+        # The gains sum to at most 1, so the path cannot oscillate whatever the network gives.
         logits = chosen[..., 1:] + self.usual_gains + ticks.log()[..., None]
-        shares = torch.cat([chosen[..., :1], logits], dim=2).softmax(dim=2)[..., 1:]
-        pulls = torch.cat([(offset / ticks)[..., None], slips], dim=2)
-        return velocity + (shares * pulls).sum(dim=2), SteeringState(hidden, trends, unrest)
+        gains = torch.cat([chosen[..., :1], logits], dim=2).softmax(dim=2)[..., 1:]
+        corrections = torch.cat([(offset / ticks)[..., None], velocity_errors], dim=2)
+        return velocity + (gains * corrections).sum(dim=2), SteeringState(hidden, trends, deviation)

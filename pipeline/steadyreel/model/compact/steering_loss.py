@@ -1,4 +1,4 @@
-"""Trains the steering by flying it along simulated camera paths, which are far longer than a batch's runs."""
+"""Trains the steering on simulated camera paths, which are far longer than a batch's runs."""
 
 import numpy as np
 import torch
@@ -12,17 +12,17 @@ from steadyreel.core.synthetic.camera import intended_path, random_carrier, shak
 from steadyreel.core.synthetic.chance import log_uniform
 from steadyreel.model.compact.steering import Steering
 
-_FLIGHTS, _FRAMES = 32, 100
+_PATHS, _FRAMES = 32, 100
 _RATES = (12, 24, 25, 30, 30, 30, 50, 60)
 _ROOM = room_of(Framing(16 / 9))
 _PURSUIT_LIMIT_PX = 4.9  # the acceleration at which 2D-VE's viewer loses the picture
 
 
 def steering_loss(steering: Steering, rng: np.random.Generator, device: torch.device) -> Tensor:
-    """Charges for acceleration, for outrunning the eye and for pressing on the frame's edge."""
+    """Penalises acceleration, more so above the eye's pursuit limit, and any overshoot of the crop margin."""
     steps, ticks, to_px, room = (
         torch.tensor(each, dtype=torch.float32, device=device)
-        for each in (*_flights(rng), _ROOM * POSE_LEVERS * HALF_DIAGONAL_PX, _ROOM)
+        for each in (*_camera_steps(rng), _ROOM * POSE_LEVERS * HALF_DIAGONAL_PX, _ROOM)
     )
     offset = velocity = torch.zeros_like(steps[0])
     state, velocities, overshoots = None, [], []
@@ -53,9 +53,9 @@ def _confined(poses: Tensor, room: Tensor) -> Tensor:
     return torch.cat([poses[:, :2].clamp(-limit, limit), turn], dim=1)
 
 
-def _flights(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The camera's steps (frames, flights, 4), in rooms, and each flight's ticks a frame (flights, 1)."""
-    rates, paths = rng.choice(_RATES, _FLIGHTS), []
+def _camera_steps(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The camera's steps (frames, paths, 4) as shares of the crop margin, and each path's ticks a frame (paths, 1)."""
+    rates, paths = rng.choice(_RATES, _PATHS), []
     for fps in rates:
         jolts = shake(rng, _FRAMES, fps, random_carrier(rng), log_uniform(rng, 0.004, 0.05))
         wander = shake(rng, _FRAMES, 4 * fps, "hand", log_uniform(rng, 0.01, 0.1))

@@ -7,35 +7,40 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from steadyreel.core.mesh import pixel_centres
-from steadyreel.model.compact.basis import GLOBAL_MODES, Basis
+from steadyreel.model.compact.basis import ALL_MODES, GLOBAL_MODES, Basis
 from steadyreel.model.compact.comparison import PIXELS_PER_UNIT, Comparison, upsampler
 from steadyreel.model.compact.encoder import CHANNELS
-from steadyreel.model.compact.evidence import CELLS, CLUES, Evidence, Pooling
+from steadyreel.model.compact.evidence import CELLS, RELIABILITY_CHANNELS, Evidence, Pooling
 
-_DESCRIPTION = CLUES + 8
+_DESCRIPTION = RELIABILITY_CHANNELS + 8
 _POLLS, _VOTER_STRIDE = 3, 3
+_GLOBAL_STIFFNESS, _BUMP_STIFFNESS = 0.05, 0.3
+_BY_CHANCE, _CERTAIN = 0.12, 0.28  # shares of the residual that a refinement explains
+_OUTLIER_MEDIANS = 20.0
 
 
 @dataclass(frozen=True)
-class Belief:
+class Estimate:
     """What passes from one transformer to the next."""
 
-    amounts: Tensor  # (n, modes) of the basis
+    coefficients: Tensor  # (n, modes) of the basis
     flow: Tensor  # (n, 2, 9, 9), in pixels of the square
     hidden: Tensor  # (n, channels, 16, 16)
 
 
 @dataclass(frozen=True)
-class Finding(Belief):
-    """A belief, and how a transformer came to it."""
+class MeasuredEstimate(Estimate):
+    """An estimate, with the measurements that a transformer made it from."""
 
     evidence: Evidence
-    step: Tensor  # (n, modes): what it added to the amounts
-    cell_flow: Tensor  # (n, 2, 16, 16): each cell's own opinion
-    agreement: Tensor  # (n, 16, 16): logits that the opinion is the scenery's
+    step: Tensor  # (n, modes): what it added to the coefficients
+    cell_flow: Tensor  # (n, 2, 16, 16): each cell's own flow
+    agreement: Tensor  # (n, 16, 16): logits that a cell's flow is the scenery's
 
 
 class Transformer(nn.Module):
+    """The layers' names are keys of the weights file. `survey` is global context, and `standing` weighs the votes."""
+
     centres: Tensor
 
     def __init__(self, side: int, modes: int, channels: int) -> None:
@@ -55,34 +60,40 @@ class Transformer(nn.Module):
         self.register_buffer("centres", torch.stack(torch.meshgrid(centres, centres, indexing="xy")), persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, comparison: Comparison, basis: Basis, belief: Belief) -> Finding:
-        # Each transformer learns to mend what it is handed, so no gradient runs back through the sampling positions.
-        flow = belief.flow.detach()
+    def forward(self, comparison: Comparison, basis: Basis, estimate: Estimate) -> MeasuredEstimate:
+        # Each transformer learns to correct its input, so no gradient runs back through the sampling positions.
+        flow = estimate.flow.detach()
         evidence = self.pooling(comparison, flow)
         spread = upsampler(CELLS, flow.device)
         at_cells = spread @ flow @ spread.T
 
-        seen = torch.cat([self._describe(evidence, at_cells), belief.hidden], dim=1)
-        hidden = functional.relu(self.look(seen.contiguous(memory_format=torch.channels_last)))
-        hidden = hidden + self.heed(self._poll(evidence, hidden))
+        inputs = torch.cat([self._describe(evidence, at_cells), estimate.hidden], dim=1)
+        hidden = functional.relu(self.look(inputs.contiguous(memory_format=torch.channels_last)))
+        hidden = hidden + self.heed(self._consensus(evidence, hidden))
         overall = self.survey(
             torch.cat([hidden.mean(dim=(2, 3)), functional.max_pool2d(hidden, CELLS).flatten(1)], dim=1)
         )
         hidden = hidden + functional.leaky_relu(self.look_around(hidden) + overall[:, 1:, None, None], 0.1)
-        trust, boldness, tolerance, agreement = self.decide(hidden).unbind(1)
+        trust, gain, tolerance, agreement = self.decide(hidden).unbind(1)
 
-        start = functional.pad(belief.amounts.detach(), (0, self.modes - belief.amounts.shape[1]))
-        amounts = self._fit(
+        start = functional.pad(estimate.coefficients.detach(), (0, self.modes - estimate.coefficients.shape[1]))
+        coefficients = self._fit(
             basis,
             start,
             evidence,
             weight=4 * torch.sigmoid(2 * trust - 1),
-            stride=2.5 * torch.sigmoid(boldness),
+            step_gain=2.5 * torch.sigmoid(gain),
             tolerance_px=torch.exp(tolerance.clamp(-4, 4)) * (48 / self.side),
             damping=torch.exp(overall[:, :1].clamp(-8, 8) - 3),
         )
-        return Finding(
-            amounts, basis.mesh(amounts), hidden, evidence, amounts - start, at_cells + evidence.offset, agreement
+        return MeasuredEstimate(
+            coefficients,
+            basis.mesh(coefficients),
+            hidden,
+            evidence,
+            coefficients - start,
+            at_cells + evidence.offset,
+            agreement,
         )
 
     @torch.no_grad()
@@ -92,7 +103,7 @@ class Transformer(nn.Module):
         lengths = torch.stack([offset, at_cells, at_cells + evidence.offset], dim=1).square().sum(dim=2)
         room = 1 - (self.centres + at_cells / PIXELS_PER_UNIT).abs().amax(dim=1, keepdim=True)
         parts = (
-            evidence.clues,
+            evidence.reliability,
             offset / (0.5 + offset.abs()),
             (lengths + 1e-3).log() / 4,
             (8 * room).clamp(-1, 1),
@@ -100,8 +111,8 @@ class Transformer(nn.Module):
         )
         return torch.cat(parts, dim=1)
 
-    def _poll(self, evidence: Evidence, hidden: Tensor) -> Tensor:
-        """How much of the picture moves as each cell does, under a few learned ways of choosing who has a vote."""
+    def _consensus(self, evidence: Evidence, hidden: Tensor) -> Tensor:
+        """How much of the picture moves as each cell does, under a few learned weightings of the voting cells."""
         with torch.no_grad():
             points = evidence.offset.flatten(2) * (self.side / 24)
             voters = points[..., ::_VOTER_STRIDE]
@@ -119,16 +130,38 @@ class Transformer(nn.Module):
         start: Tensor,
         evidence: Evidence,
         weight: Tensor,
-        stride: Tensor,
+        step_gain: Tensor,
         tolerance_px: Tensor,
         damping: Tensor,
     ) -> Tensor:
-        """Amounts of the modes that the believed cells agree on; those that disagree with a first fit count less."""
-        structure, pull = evidence.structure, evidence.pull * stride.flatten(1)[:, None]
+        """Two rounds of reweighted least squares: cells that disagree with the first fit count less in the second."""
+        structure, weighted_offset = evidence.structure, evidence.weighted_offset * step_gain.flatten(1)[:, None]
         weight, tolerance_px = weight.flatten(1)[:, None], tolerance_px.flatten(1)[:, None]
         stiffness = self.log_stiffness.exp()[torch.arange(self.modes, device=start.device).clamp(max=GLOBAL_MODES)]
-        damped, homeward = stiffness + damping, -stiffness * start
+        damped, prior = stiffness + damping, -stiffness * start
         with torch.no_grad():
-            first = basis.fit(structure, pull, weight, damped, homeward)
-            left = (pull - basis.pull(structure, first)).square().sum(dim=1, keepdim=True)
-        return start + basis.fit(structure, pull, weight / (1 + left / tolerance_px.square()), damped, homeward)
+            first = basis.fit(structure, weighted_offset, weight, damped, prior)
+            residual = (weighted_offset - basis.weighted_offset(structure, first)).square().sum(dim=1, keepdim=True)
+        return start + basis.fit(
+            structure, weighted_offset, weight / (1 + residual / tolerance_px.square()), damped, prior
+        )
+
+
+def mesh_refinement(estimate: MeasuredEstimate, basis: Basis) -> Tensor:
+    """What to add (n, modes) to the last transformer's fit, from a second fit with less regularisation.
+
+    Training makes the transformers stiff, which is best against noise, but real lenses and shutters bend a picture
+    more. The second fit counts as far as it explains more of the residual than chance would.
+    """
+    structure = estimate.evidence.structure
+    residual = estimate.evidence.weighted_offset - basis.weighted_offset(structure, estimate.step)
+    before = residual.square().sum(dim=1, keepdim=True)
+    trust = estimate.agreement.sigmoid().flatten(1)[:, None]
+    typical = ((trust * (before + 1e-6).log()).sum(dim=2, keepdim=True) / trust.sum(dim=2, keepdim=True)).exp()
+    weight = trust / (1 + before / (_OUTLIER_MEDIANS * typical))
+    stiffness = torch.full((1, ALL_MODES), _BUMP_STIFFNESS, device=residual.device)
+    stiffness[:, :GLOBAL_MODES] = _GLOBAL_STIFFNESS
+    coefficients = basis.fit(structure, residual, weight, stiffness)
+    after = (residual - basis.weighted_offset(structure, coefficients)).square().sum(dim=1, keepdim=True)
+    explained = 1 - (weight * after).sum(dim=2) / ((weight * before).sum(dim=2) + 1e-6)
+    return coefficients * ((explained - _BY_CHANCE) / (_CERTAIN - _BY_CHANCE)).clamp(0, 1)

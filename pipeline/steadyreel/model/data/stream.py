@@ -51,9 +51,9 @@ def usable_segments(shards: Shards, needs: Needs, workers: int = 1) -> list[Segm
 
 
 class BatchStream:
-    def __init__(self, shards: Shards, needs: Needs, seed: int, share: WorkerRank = WorkerRank()) -> None:
-        self.segments = usable_segments(shards, needs, share.workers)[share.rank :: share.workers]
-        self._shards, self._needs, self._seed = shards, needs, (seed, share.rank)
+    def __init__(self, shards: Shards, needs: Needs, seed: int, worker: WorkerRank = WorkerRank()) -> None:
+        self.segments = usable_segments(shards, needs, worker.workers)[worker.rank :: worker.workers]
+        self._shards, self._needs, self._seed = shards, needs, (seed, worker.rank)
         self._lanes: list[tuple[Segment, pa.Table] | None] = [None] * min(_LANES, len(self.segments))
 
     def batches(self, first: int = 0) -> Generator[Batch, None, None]:

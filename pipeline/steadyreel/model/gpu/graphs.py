@@ -14,7 +14,7 @@ _WARM_UP_RUNS = 3  # libraries choose their kernels and make their plans at firs
 
 
 class CudaGraphed:
-    """A pure function of tensors. On a GPU it is recorded once for each set of shapes, and then graphed_step."""
+    """A pure function of tensors. On a GPU it is recorded once for each set of shapes, and then replayed."""
 
     def __init__(self, step: Step) -> None:
         self._step = step

@@ -1,6 +1,6 @@
 """A localiser that measures: Lucas and Kanade's least squares finds the offset, and training how much of it to undo.
 
-The published localiser has to discover how to compare two pictures. This one is told, so it learns in minutes.
+The published localiser has to discover how to compare two pictures. Here that is built in, so it learns in minutes.
 """
 
 import torch
@@ -34,7 +34,7 @@ class FeatureMeasurer(nn.Module):
 
 
 class PictureMeasurer(FeatureMeasurer):
-    """STN0's kind. It measures from the newest steady frame, less the pan that the history shows to be meant.
+    """STN0's kind. It measures from the newest steady frame, less the intended pan that the history shows.
 
     True history rewards a gain near 1, but generated history would then feed its errors back ever larger. So the gain
     is bounded to where they fade.
@@ -49,8 +49,8 @@ class PictureMeasurer(FeatureMeasurer):
         pictures = torch.cat([grey(frame), history], dim=1)
         later, earlier = (part.flatten(0, 1)[:, None] for part in (pictures[:, :-1], pictures[:, 1:]))
         offsets = affine_offsets(later, earlier, PICTURE_SIDES).view(len(frame), -1, 3, 3)
-        unmeant = offsets[:, 0] - self._reach * offsets[:, 1:].sum(dim=1)
-        return self.most_gain * torch.tanh(_GAIN_SCALE * self.gain) * unmeant
+        shake = offsets[:, 0] - self._reach * offsets[:, 1:].sum(dim=1)
+        return self.most_gain * torch.tanh(_GAIN_SCALE * self.gain) * shake
 
 
 @torch.no_grad()
@@ -64,9 +64,9 @@ def affine_offsets(moving: Tensor, fixed: Tensor, sides: tuple[int, ...]) -> Ten
     for side in sides:
         source, target = levels[side]
         warped = warp(torch.cat([source, torch.ones_like(source[:, :1])], dim=1), identity + offsets)
-        seen, inside = warped[:, :-1], warped[:, -1:] > 0.99
-        offsets[:, :2] += _gauss_newton_step(seen, target, inside)
-    likeness = functional.cosine_similarity((seen * inside).flatten(1), (target * inside).flatten(1))
+        aligned, inside = warped[:, :-1], warped[:, -1:] > 0.99
+        offsets[:, :2] += _gauss_newton_step(aligned, target, inside)
+    likeness = functional.cosine_similarity((aligned * inside).flatten(1), (target * inside).flatten(1))
     return offsets.clamp(-1, 1) * ((likeness - _UNRELATED) / (_ALIKE - _UNRELATED)).clamp(0, 1)[:, None, None]
 
 
@@ -81,18 +81,18 @@ def _texture(maps: Tensor) -> Tensor:
     return detail / (energy + 0.1 * energy.mean(dim=(1, 2, 3), keepdim=True) + 1e-6).sqrt()
 
 
-def _gauss_newton_step(seen: Tensor, target: Tensor, inside: Tensor) -> Tensor:
-    """The damped change (n, 2, 3) to the transform that brings what is seen nearer to the target."""
-    side, miss = seen.shape[-1], target - seen
-    centres = (torch.arange(side, device=seen.device) + 0.5) * (2 / side) - 1
+def _gauss_newton_step(aligned: Tensor, target: Tensor, inside: Tensor) -> Tensor:
+    """The damped change (n, 2, 3) to the transform that brings the aligned map nearer to the target."""
+    side, residual = aligned.shape[-1], target - aligned
+    centres = (torch.arange(side, device=aligned.device) + 0.5) * (2 / side) - 1
     points = torch.stack([*torch.meshgrid(centres, centres, indexing="xy"), centres.new_ones(side, side)])
-    slope_y, slope_x = torch.gradient((target + seen) / 2, spacing=2 / side, dim=(2, 3))
+    slope_y, slope_x = torch.gradient((target + aligned) / 2, spacing=2 / side, dim=(2, 3))
     # Where the two differ far more than is usual, something moves by itself.
-    error = functional.avg_pool2d(miss.square().mean(dim=1, keepdim=True), 3, 1, 1)
+    error = functional.avg_pool2d(residual.square().mean(dim=1, keepdim=True), 3, 1, 1)
     weight = inside / (1 + error / (error.mean(dim=(2, 3), keepdim=True) / 2 + 1e-4))
     design = torch.cat([slope[:, None] * points[:, None] for slope in (slope_x, slope_y)], dim=1)
     weighed = (design * weight[:, None]).flatten(2)
     normal = weighed @ design.flatten(2).mT
     damping = 0.003 * normal.diagonal(dim1=1, dim2=2).sum(dim=1)[:, None, None] + 1
-    damped = normal + damping * torch.eye(6, device=seen.device)
-    return torch.linalg.solve_ex(damped, weighed @ miss.flatten(1)[..., None]).result.view(-1, 2, 3)
+    damped = normal + damping * torch.eye(6, device=aligned.device)
+    return torch.linalg.solve_ex(damped, weighed @ residual.flatten(1)[..., None]).result.view(-1, 2, 3)

@@ -38,14 +38,14 @@ class Trainer:
 
     def __init__(self, plan: TrainingPlan, shards: Shards, folder: Path, device: str | torch.device = "cpu") -> None:
         self._plan, self._shards, self._folder, self._device = plan, shards, folder, torch.device(device)
-        self._share = WorkerRank()
+        self._worker = WorkerRank()
         if distributed.is_initialized():
-            self._share = WorkerRank(distributed.get_rank(), distributed.get_world_size())
+            self._worker = WorkerRank(distributed.get_rank(), distributed.get_world_size())
         torch.manual_seed(plan.loop.seed)  # the same on every worker, so all start from the same weights
         self.recipe: Recipe = class_of(plan.recipe, "Recipe")(plan.network, plan.training).to(self._device)
         for optimizer in self.recipe.optimizers.values():
             optimizer.prepare(self._device)
-        self.stream = BatchStream(shards, self.recipe.needs, plan.loop.seed, self._share)
+        self.stream = BatchStream(shards, self.recipe.needs, plan.loop.seed, self._worker)
         self._identity = identity_of(plan, shards.fingerprint)
         self.position = Position()
         if (folder / CHECKPOINT_NAME).exists():
@@ -53,7 +53,7 @@ class Trainer:
 
     def run(self, after_saving: Callable[[], None] = lambda: None) -> Iterator[TrainingProgress]:
         """Trains to the end. Only the first worker yields, whenever it logs."""
-        if self._share.rank > 0:
+        if self._worker.rank > 0:
             for _ in self._steps(between_batches=lambda: None):
                 pass
             return
@@ -80,7 +80,7 @@ class Trainer:
         position, steps = self.position, self._plan.steps
         with closing(self.stream.batches(position.batches)) as batches:
             while position.steps < steps:
-                seeds = np.random.SeedSequence([self._plan.loop.seed, self._share.rank, position.batches])
+                seeds = np.random.SeedSequence([self._plan.loop.seed, self._worker.rank, position.batches])
                 torch.manual_seed(int(seeds.generate_state(1)[0]))
                 position.batches += 1
                 for output in self.recipe.learn(next(batches).to(self._device), position.steps):

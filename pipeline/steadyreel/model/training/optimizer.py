@@ -18,7 +18,7 @@ def _lacks_bfloat16(device: torch.device) -> bool:
 
 
 class ScheduledOptimizer:
-    """`schedule` gives, for the number of updates so far, the share of the optimizer's learning rate to use."""
+    """`schedule` gives, for the number of updates so far, the fraction of the optimizer's learning rate to use."""
 
     def __init__(
         self, optimizer: torch.optim.Optimizer, schedule: Callable[[int], float], max_norm: float | None = None
