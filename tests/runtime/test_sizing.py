@@ -23,8 +23,12 @@ GB = 1 << 30
     ],
 )
 def test_how_a_cluster_is_divided(demand, nodes, jobs, workers, threads, device):
-    share = choose_reservation(demand, nodes, jobs)
-    assert (share.fits_in(nodes), share.resources.threads, share.resources.device) == (workers, threads, device)
+    reservation = choose_reservation(demand, nodes, jobs)
+    assert (reservation.fits_in(nodes), reservation.resources.threads, reservation.resources.device) == (
+        workers,
+        threads,
+        device,
+    )
 
 
 def test_workers_are_not_squeezed_onto_a_cluster_that_can_grow():

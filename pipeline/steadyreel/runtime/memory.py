@@ -1,25 +1,9 @@
-"""Spares a worker two costs of memory management that grow with its libraries and its frames."""
+"""The allocator's settings for a worker."""
 
 import ctypes
-import gc
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
-
-
-@contextmanager
-def loading_for_good() -> Iterator[None]:
-    """What is made inside is hidden from the garbage collector, which would take a third of the time to import it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        if was_enabled:
-            gc.enable()
 
 
 def reuse_freed_memory() -> None:

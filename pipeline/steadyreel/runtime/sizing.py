@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from steadyreel.runtime.pool.contract import Resources
-
 _MOST_USEFUL_THREADS = 16
 
 
@@ -32,8 +30,17 @@ class Demand:
 
 
 @dataclass(frozen=True)
+class Resources:
+    """What one worker may use."""
+
+    device: Literal["cpu", "cuda"] = "cpu"
+    """`cuda`: a GPU is set aside for this worker, and is the first that it sees."""
+    threads: int = 1
+
+
+@dataclass(frozen=True)
 class Reservation:
-    """What each worker reserves."""
+    """What each worker reserves of Ray's resources."""
 
     cores: float
     gpus: float
@@ -82,7 +89,7 @@ def choose_reservation(demand: Demand, nodes: Sequence[Node], jobs: int, may_gro
 
 
 def this_machine(demand: Demand) -> Resources:
-    """The share of a worker that runs alone, without Ray."""
+    """What a worker may use that runs alone, without Ray."""
     has_gpu = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
     on_gpu = demand.device == "cuda" or (demand.device == "auto" and has_gpu)
     return Resources("cuda" if on_gpu else "cpu", demand.threads or min(usable_cores(), _MOST_USEFUL_THREADS))

@@ -1,9 +1,11 @@
 """Runs one function on a group of Ray Train workers that torch.distributed joins, and again if one of them dies."""
 
+import os
+import socket
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from threading import Thread
 from typing import Any
@@ -11,6 +13,7 @@ from typing import Any
 import ray
 from ray import train
 from ray.train.backend import Backend, BackendConfig
+from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Empty, Queue
 
@@ -75,18 +78,12 @@ class _PeersConfig(BackendConfig):
 
 
 def _fit(job: Job, group: Group, messages: Queue, ended: Future[Exception | None]) -> None:
-    def work() -> None:
-        # Ray Train's controller imports this module too, and starts seconds sooner without torch.
-        from steadyreel.runtime.training_worker import work_in_group
-
-        work_in_group(job, group, messages)
-
     resources = {"CPU": float(group.threads)} | ({"GPU": 1.0} if group.on_gpus else {})
     try:
         # The job keeps its own checkpoints, so nothing of worth lies in Ray Train's storage.
         with tempfile.TemporaryDirectory(prefix="steadyreel-train-") as storage:
             DataParallelTrainer(
-                work,
+                lambda: _work_in_group(job, group, messages),
                 backend_config=_PeersConfig(),
                 scaling_config=train.ScalingConfig(
                     num_workers=group.workers, use_gpu=group.on_gpus, resources_per_worker=resources
@@ -97,3 +94,47 @@ def _fit(job: Job, group: Group, messages: Queue, ended: Future[Exception | None
         ended.set_result(failure)
     else:
         ended.set_result(None)
+
+
+def _work_in_group(job: Job, group: Group, messages: Queue) -> None:
+    import torch  # Ray Train's controller imports this module too, and starts seconds sooner without torch
+
+    torch.set_num_threads(group.threads)
+    device = torch.device("cpu")
+    if group.on_gpus:
+        from ray.train.torch import get_device
+
+        device = get_device()
+        torch.cuda.set_device(device)
+    with _process_group(group):
+        try:
+            for message in job(device):
+                messages.put(message)
+        except SteadyreelError as error:
+            messages.put(error)
+
+
+@contextmanager
+def _process_group(group: Group) -> Iterator[None]:
+    """Joins the workers on the address that Ray uses. Ray's TorchTrainer would listen on every interface."""
+    from torch import distributed
+
+    if group.workers == 1:
+        yield
+        return
+    rank, host = train.get_context().get_world_rank(), ray.util.get_node_ip_address()
+    if host.startswith("127."):
+        os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
+    if rank == 0:
+        listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        host, port = broadcast_from_rank_zero(listener.getsockname()[:2])
+        store = distributed.TCPStore(host, port, group.workers, is_master=True, master_listen_fd=listener.detach())
+    else:
+        host, port = broadcast_from_rank_zero(None)
+        store = distributed.TCPStore(host, port, group.workers)
+    backend = "nccl" if group.on_gpus else "gloo"
+    distributed.init_process_group(backend, store=store, rank=rank, world_size=group.workers)
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()

@@ -3,18 +3,10 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from steadyreel.errors import ReasonCode, SteadyreelError, UsageError
-
-
-@dataclass(frozen=True)
-class Resources:
-    """One worker's share of its machine."""
-
-    device: Literal["cpu", "cuda"] = "cpu"
-    """`cuda`: a GPU is set aside for this worker, and is the first that it sees."""
-    threads: int = 1
+from steadyreel.runtime.sizing import Resources
 
 
 class Progress(Protocol):
@@ -85,3 +77,4 @@ class Heartbeat:
 
 Event = Finished | Retrying | Failed | Heartbeat
 Listener = Callable[[Event], None]
+HandlerFactory = Callable[[Resources], Handler]

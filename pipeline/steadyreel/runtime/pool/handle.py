@@ -16,13 +16,13 @@ from typing import Any
 
 import ray
 
-from steadyreel.runtime.pool.actor import Worker
+from steadyreel.runtime.pool.actor import PoolActor
 from steadyreel.runtime.pool.contract import Fault
 from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue
-from steadyreel.runtime.sizing import Reservation
+from steadyreel.runtime.sizing import Reservation, Resources
 
-_RemoteWorker: Any = ray.remote(Worker)
-_THREADS = 4  # one for each step, and one for the pulse
+_RemoteActor: Any = ray.remote(PoolActor)
+_THREADS = 4  # one for each step, and one for `poll`
 _LEAST_LOAD_S = 600.0
 _FETCH, _WORK, _DELIVER = range(3)
 _keys = itertools.count()
@@ -37,21 +37,21 @@ class State(Enum):
 
 
 @dataclass
-class _Held:
-    ticket: QueuedJob
+class _ActiveJob:
+    queued: QueuedJob
     key: int = field(default_factory=lambda: next(_keys))
     is_running: bool = True
     """False once its step has ended, while it waits for the next."""
-    beats: int = 0
+    updates: int = 0
     share: float = 0.0
-    moved_at: float = field(default_factory=time.monotonic)
+    progressed_at: float = field(default_factory=time.monotonic)
 
 
 class ActorHandle:
     def __init__(
         self,
         pickled_factory: bytes,
-        share: Reservation,
+        reservation: Reservation,
         queue: RetryQueue,
         stall_seconds: float,
         on_start: Callable[[Fault | None], None],
@@ -61,16 +61,19 @@ class ActorHandle:
         self.node: str | None = None
         self.calls: dict[ray.ObjectRef, Callable[[Any], None]] = {}
         """The calls under way, each with what takes its answer."""
-        self._backlog = queue
+        self._queue = queue
         self._on_start = on_start
         self._stall_seconds = stall_seconds
-        self._steps: list[_Held | None] = [None, None, None]
+        self._steps: list[_ActiveJob | None] = [None, None, None]
         self._loading_since = 0.0
-        self._awaits_pulse = False
-        self._actor: Any = _RemoteWorker.options(
-            num_cpus=share.cores, num_gpus=share.gpus, memory=share.memory_bytes or None, max_concurrency=_THREADS
+        self._is_polling = False
+        self._actor: Any = _RemoteActor.options(
+            num_cpus=reservation.cores,
+            num_gpus=reservation.gpus,
+            memory=reservation.memory_bytes or None,
+            max_concurrency=_THREADS,
         ).remote()
-        self.calls[self._actor.locate.remote()] = partial(self._placed, pickled_factory, share)
+        self.calls[self._actor.locate.remote()] = partial(self._on_placed, pickled_factory, reservation.resources)
 
     @property
     def is_idle(self) -> bool:
@@ -79,37 +82,37 @@ class ActorHandle:
     def wants_job(self, prefetch: bool) -> bool:
         return self.state is State.SERVING and not self._steps[_FETCH] and (prefetch or not self._steps[_WORK])
 
-    def shares(self) -> list[tuple[Any, float]]:
-        return [(held.ticket.job, held.share) for held in self._steps if held]
+    def progress(self) -> list[tuple[Any, float]]:
+        return [(active.queued.job, active.share) for active in self._steps if active]
 
-    def give(self, ticket: QueuedJob) -> None:
-        self._steps[_FETCH] = held = _Held(ticket)
-        self.calls[self._actor.fetch.remote(held.key, ticket.job)] = partial(self._stepped, _FETCH)
+    def start(self, queued: QueuedJob) -> None:
+        self._steps[_FETCH] = active = _ActiveJob(queued)
+        self.calls[self._actor.fetch.remote(active.key, queued.job)] = partial(self._on_step_ended, _FETCH)
 
     def receive(self, call: ray.ObjectRef) -> None:
         """Take the answer to a call that has ended."""
-        if (handle := self.calls.pop(call, None)) is None:
+        if (on_answer := self.calls.pop(call, None)) is None:
             return
         try:
             answer = ray.get(call)
         except ray.exceptions.RayError as error:
             self._lose(Fault(_death_in_words(error)))
         else:
-            handle(answer)
+            on_answer(answer)
 
     def check(self) -> None:
         """Ask how the jobs are doing, and end the actor if one has stalled. Call it about once a second."""
         now = time.monotonic()
         if self.state is State.LOADING and now - self._loading_since > max(self._stall_seconds, _LEAST_LOAD_S):
             self._lose(Fault("the worker hung while it loaded"))
-        running = [held for held in self._steps if held and held.is_running]
-        if stalled := [held for held in running if now - held.moved_at > self._stall_seconds]:
+        running = [active for active in self._steps if active and active.is_running]
+        if stalled := [active for active in running if now - active.progressed_at > self._stall_seconds]:
             self._lose(Fault(f"the worker made no progress for {self._stall_seconds:g} s (--stall-seconds)"), stalled)
-        elif running and not self._awaits_pulse:
-            self._awaits_pulse = True
-            self.calls[self._actor.pulse.remote()] = self._pulsed
+        elif running and not self._is_polling:
+            self._is_polling = True
+            self.calls[self._actor.poll.remote()] = self._on_polled
 
-    def tidy(self) -> list[ray.ObjectRef]:
+    def close(self) -> list[ray.ObjectRef]:
         """Have an idle actor remove its scratch folder."""
         return [self._actor.close.remote()] if self.state in (State.SERVING, State.DRAINING) and self.is_idle else []
 
@@ -118,59 +121,61 @@ class ActorHandle:
         self.calls.clear()
         ray.kill(self._actor)
 
-    def _placed(self, pickled_factory: bytes, share: Reservation, node: str) -> None:
+    def _on_placed(self, pickled_factory: bytes, resources: Resources, node: str) -> None:
         self.state, self.node, self._loading_since = State.LOADING, node, time.monotonic()
-        self.calls[self._actor.load.remote(pickled_factory, share.resources)] = self._loaded
+        self.calls[self._actor.load.remote(pickled_factory, resources)] = self._on_loaded
 
-    def _loaded(self, fault: Fault | None) -> None:
+    def _on_loaded(self, fault: Fault | None) -> None:
         if fault:
             self._lose(fault)
         else:
             self.state = State.SERVING
             self._on_start(None)
 
-    def _pulsed(self, pulse: dict[int, tuple[int, float]]) -> None:
-        self._awaits_pulse = False
-        for held in self._steps:
-            if held and held.key in pulse and pulse[held.key][0] != held.beats:
-                (held.beats, held.share), held.moved_at = pulse[held.key], time.monotonic()
+    def _on_polled(self, reports: dict[int, tuple[int, float]]) -> None:
+        self._is_polling = False
+        for active in self._steps:
+            if active and active.key in reports and reports[active.key][0] != active.updates:
+                (active.updates, active.share), active.progressed_at = reports[active.key], time.monotonic()
 
-    def _stepped(self, step: int, answer: Any) -> None:
-        held = self._steps[step]
-        assert held is not None
-        held.is_running = False
+    def _on_step_ended(self, step: int, answer: Any) -> None:
+        active = self._steps[step]
+        assert active is not None
+        active.is_running = False
         if isinstance(answer, Fault):
-            # A GPU error or a full disk may have spoilt the actor, so it finishes what it has begun and is replaced.
+            # A GPU error may have broken the actor, so it finishes the jobs that it has begun and is replaced.
             self._steps[step], self.state = None, State.DRAINING
-            self._backlog.fail(held.ticket, answer, self.node)
+            self._queue.fail(active.queued, answer, self.node)
         elif step == _DELIVER:
             self._steps[step] = None
-            self._backlog.finish(held.ticket, answer)
+            self._queue.finish(active.queued, answer)
         self._advance()
 
     def _advance(self) -> None:
         if self.state is State.DRAINING and (fetched := self._steps[_FETCH]) and not fetched.is_running:
             self._steps[_FETCH] = None
-            self._backlog.give_back(fetched.ticket)
+            self._queue.give_back(fetched.queued)
         for step, method in ((_DELIVER, self._actor.deliver), (_WORK, self._actor.work)):
-            held = self._steps[step - 1]
-            if held and not held.is_running and not self._steps[step]:
-                self._steps[step - 1], self._steps[step] = None, held
-                held.is_running, held.moved_at = True, time.monotonic()
-                self.calls[method.remote(held.key)] = partial(self._stepped, step)
+            active = self._steps[step - 1]
+            if active and not active.is_running and not self._steps[step]:
+                self._steps[step - 1], self._steps[step] = None, active
+                active.is_running, active.progressed_at = True, time.monotonic()
+                self.calls[method.remote(active.key)] = partial(self._on_step_ended, step)
 
-    def _lose(self, fault: Fault, suspects: list[_Held] | None = None) -> None:
+    def _lose(self, fault: Fault, suspects: list[_ActiveJob] | None = None) -> None:
         if self.state in (State.PLACING, State.LOADING):
             self._on_start(fault)
         self.kill()
-        likeliest_first = [held for step in (_WORK, _DELIVER, _FETCH) if (held := self._steps[step])]
+        likeliest_first = [active for step in (_WORK, _DELIVER, _FETCH) if (active := self._steps[step])]
         self._steps = [None, None, None]
-        blamed = next((held for held in likeliest_first if held.is_running and held in (suspects or [held])), None)
-        for held in likeliest_first:
-            if held is not blamed:
-                self._backlog.give_back(held.ticket)
+        blamed = next(
+            (active for active in likeliest_first if active.is_running and active in (suspects or [active])), None
+        )
+        for active in likeliest_first:
+            if active is not blamed:
+                self._queue.give_back(active.queued)
         if blamed:
-            self._backlog.fail(blamed.ticket, fault, self.node)
+            self._queue.fail(blamed.queued, fault, self.node)
 
 
 def _death_in_words(error: Exception) -> str:

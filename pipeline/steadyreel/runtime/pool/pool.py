@@ -6,17 +6,16 @@ they vanish with the driver however it dies.
 """
 
 import time
-from collections.abc import Callable
 
 import ray
 
 from steadyreel.errors import UsageError
-from steadyreel.runtime.pool.contract import Fault, Handler, Heartbeat, Listener, Resources
+from steadyreel.runtime.pool.contract import Fault, HandlerFactory, Heartbeat, Listener
 from steadyreel.runtime.pool.handle import ActorHandle, State
 from steadyreel.runtime.pool.retry_queue import RetryQueue, StoppedError
 from steadyreel.runtime.sizing import Demand, Node, choose_reservation
 
-_PULSE_S = 1.0
+_HEARTBEAT_S = 1.0
 _LONGEST_WAIT_S = 0.1
 _FAILED_STARTS_TO_STOP = 3
 _PATIENCE_WITHOUT_WORKERS_S = 1800.0
@@ -25,7 +24,7 @@ _PATIENCE_WITHOUT_WORKERS_S = 1800.0
 class Pool:
     def __init__(
         self,
-        make_handler: Callable[[Resources], Handler],
+        make_handler: HandlerFactory,
         queue: RetryQueue,
         demand: Demand,
         listener: Listener,
@@ -36,44 +35,44 @@ class Pool:
     ) -> None:
         """`may_grow`: nodes may be added. `prefetch`: fetching is slow enough to start it while the last job runs."""
         self._pickled_factory = ray.cloudpickle.dumps(make_handler)
-        self._backlog = queue
+        self._queue = queue
         self._demand = demand
         self._listener = listener
         self._stall_seconds = stall_seconds
         self._may_grow = may_grow
         self._prefetch = prefetch
         self._nodes = _living_nodes()
-        self._share = choose_reservation(demand, self._nodes, queue.unfinished, may_grow)
-        self._members: list[ActorHandle] = []
+        self._reservation = choose_reservation(demand, self._nodes, queue.unfinished, may_grow)
+        self._actors: list[ActorHandle] = []
         self._failed_starts: list[Fault] = []
-        self._hire_after = 0.0
-        self._staffed_at = time.monotonic()
+        self._next_start_at = 0.0
+        self._had_workers_at = time.monotonic()
 
     def run(self) -> None:
-        if not self._may_grow and not self._share.fits_in(self._nodes):
+        if not self._may_grow and not self._reservation.fits_in(self._nodes):
             raise UsageError("this machine has no GPU that Ray can see, so --device cuda cannot be met")
-        next_pulse_at = 0.0
+        next_heartbeat_at = 0.0
         try:
-            while self._backlog.unfinished:
+            while self._queue.unfinished:
                 self._stop_if_none_can_start()
-                self._hand_out()
+                self._dispatch()
                 self._resize()
                 self._receive()
-                if time.monotonic() >= next_pulse_at:
-                    self._pulse()
-                    next_pulse_at = time.monotonic() + min(_PULSE_S, self._stall_seconds / 4)
+                if time.monotonic() >= next_heartbeat_at:
+                    self._heartbeat()
+                    next_heartbeat_at = time.monotonic() + min(_HEARTBEAT_S, self._stall_seconds / 4)
         finally:
-            self._dismiss(self._members)
+            self._retire(self._actors)
 
     def _in_state(self, *states: State) -> list[ActorHandle]:
-        return [member for member in self._members if member.state in states]
+        return [actor for actor in self._actors if actor.state in states]
 
     def _note_start(self, fault: Fault | None) -> None:
         if fault is None:
             self._failed_starts.clear()
-        elif time.monotonic() >= self._hire_after:  # actors that die together, as with their node, count once
+        elif time.monotonic() >= self._next_start_at:  # actors that die together, as with their node, count once
             self._failed_starts.append(fault)
-            self._hire_after = time.monotonic() + min(0.1 * 2 ** min(len(self._failed_starts), 10), 60)
+            self._next_start_at = time.monotonic() + min(0.1 * 2 ** min(len(self._failed_starts), 10), 60)
 
     def _stop_if_none_can_start(self) -> None:
         if self._failed_starts and not self._in_state(State.LOADING, State.SERVING, State.DRAINING):
@@ -83,69 +82,69 @@ class Pool:
             if len(self._failed_starts) >= _FAILED_STARTS_TO_STOP:
                 raise StoppedError(f"no worker can start: {fault.cause}")
 
-    def _hand_out(self) -> None:
+    def _dispatch(self) -> None:
         serving = self._in_state(State.SERVING)
-        has_choice_of_node = len({member.node for member in serving}) > 1
+        has_choice_of_node = len({actor.node for actor in serving}) > 1
         # Idle workers come first. Near the end, a prefetched job would wait behind one worker while another is free.
         for prefetch in (False, self._prefetch):
-            for member in serving:
-                if member.wants_job(prefetch and self._backlog.waiting > len(serving)) and (
-                    ticket := self._backlog.take(shunned_node=member.node if has_choice_of_node else None)
+            for actor in serving:
+                if actor.wants_job(prefetch and self._queue.waiting > len(serving)) and (
+                    queued := self._queue.take(shunned_node=actor.node if has_choice_of_node else None)
                 ):
-                    member.give(ticket)
+                    actor.start(queued)
 
     def _resize(self) -> None:
-        room = self._share.fits_in(self._nodes)
-        wanted = min(self._backlog.unfinished, self._demand.workers or self._backlog.unfinished)
+        room = self._reservation.fits_in(self._nodes)
+        wanted = min(self._queue.unfinished, self._demand.workers or self._queue.unfinished)
         wanted = min(wanted, max(2 * room, room + 2) if self._may_grow else room)
-        self._dismiss([member for member in self._in_state(State.DRAINING) if member.is_idle])
-        self._members = [member for member in self._members if member.state is not State.GONE]
-        surplus = len(self._members) - wanted
+        self._retire([actor for actor in self._in_state(State.DRAINING) if actor.is_idle])
+        self._actors = [actor for actor in self._actors if actor.state is not State.GONE]
+        surplus = len(self._actors) - wanted
         if surplus > 0:
-            self._dismiss(self._in_state(State.PLACING)[::-1][:surplus])
-        if surplus > 0 and not self._backlog.waiting:  # lets the autoscaler take nodes away during the last long videos
-            self._dismiss([member for member in self._in_state(State.SERVING) if member.is_idle][: surplus - 1])
-        if time.monotonic() >= self._hire_after:
+            self._retire(self._in_state(State.PLACING)[::-1][:surplus])
+        if surplus > 0 and not self._queue.waiting:  # lets the autoscaler take nodes away during the last long videos
+            self._retire([actor for actor in self._in_state(State.SERVING) if actor.is_idle][: surplus - 1])
+        if time.monotonic() >= self._next_start_at:
             for _ in range(-surplus):
-                hired = ActorHandle(
-                    self._pickled_factory, self._share, self._backlog, self._stall_seconds, self._note_start
+                actor = ActorHandle(
+                    self._pickled_factory, self._reservation, self._queue, self._stall_seconds, self._note_start
                 )
-                self._members.append(hired)
+                self._actors.append(actor)
 
     def _receive(self) -> None:
-        callers = {call: member for member in self._members for call in member.calls}
+        callers = {call: actor for actor in self._actors for call in actor.calls}
         if not callers:
             time.sleep(_LONGEST_WAIT_S / 4)
         elif ray.wait(list(callers), timeout=_LONGEST_WAIT_S)[0]:
             for call in ray.wait(list(callers), num_returns=len(callers), timeout=0)[0]:
                 callers[call].receive(call)
 
-    def _pulse(self) -> None:
-        for member in self._members:
-            member.check()
+    def _heartbeat(self) -> None:
+        for actor in self._actors:
+            actor.check()
         working = self._in_state(State.SERVING, State.DRAINING)
         if working:
-            self._staffed_at = time.monotonic()
-        elif time.monotonic() - self._staffed_at > _PATIENCE_WITHOUT_WORKERS_S:
-            raise StoppedError(f"the cluster had no room for a worker ({self._share}) for half an hour")
+            self._had_workers_at = time.monotonic()
+        elif time.monotonic() - self._had_workers_at > _PATIENCE_WITHOUT_WORKERS_S:
+            raise StoppedError(f"the cluster had no room for a worker ({self._reservation}) for half an hour")
         if self._may_grow:
             self._follow_cluster()
-        self._listener(Heartbeat(len(working), [share for member in working for share in member.shares()]))
+        self._listener(Heartbeat(len(working), [job for actor in working for job in actor.progress()]))
 
     def _follow_cluster(self) -> None:
         nodes = _living_nodes()
         if nodes != self._nodes:
             self._nodes = nodes
-            share = choose_reservation(self._demand, nodes, self._backlog.unfinished or 1, may_grow=True)
-            if share != self._share:
-                self._share = share
-                self._dismiss(self._in_state(State.PLACING))
+            reservation = choose_reservation(self._demand, nodes, self._queue.unfinished or 1, may_grow=True)
+            if reservation != self._reservation:
+                self._reservation = reservation
+                self._retire(self._in_state(State.PLACING))
 
-    def _dismiss(self, members: list[ActorHandle]) -> None:
-        if tidying := [call for member in members for call in member.tidy()]:
-            ray.wait(tidying, num_returns=len(tidying), timeout=2)
-        for member in members:
-            member.kill()
+    def _retire(self, actors: list[ActorHandle]) -> None:
+        if closing := [call for actor in actors for call in actor.close()]:
+            ray.wait(closing, num_returns=len(closing), timeout=2)
+        for actor in actors:
+            actor.kill()
 
 
 def _living_nodes() -> list[Node]:
