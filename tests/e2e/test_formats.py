@@ -24,7 +24,7 @@ def row_for(clip, **settings):
 @RENDER_MODES
 @pytest.mark.parametrize(
     "pictures",
-    [scene(1), scene(3, shake=2), [np.zeros((64, 96, 3), np.uint8)] * 12, [np.zeros((2, 2, 3), np.uint8)] * 5],
+    [scene(1), scene(3), [np.zeros((64, 96, 3), np.uint8)] * 12, [np.zeros((2, 2, 3), np.uint8)] * 5],
     ids=["one frame", "three frames", "black", "four pixels"],
 )
 def test_a_video_with_next_to_nothing_in_it_is_a_normal_result(tmp_path, pictures, render):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from steadyreel.media.output import Written
 from steadyreel.media.source import Source
 
 
@@ -17,4 +18,14 @@ def video_columns(source: Source, frames: int) -> dict[str, Any]:
         "codec": info.codec,
         "decode_errors": source.damage.decode_errors,
         "repaired_timestamps": source.damage.repaired_timestamps,
+    }
+
+
+def output_columns(written: Written) -> dict[str, Any]:
+    width, height = written.info.shown_size
+    return {
+        "output_codec": written.info.codec,
+        "output_width": width,
+        "output_height": height,
+        "dropped_streams": list(written.dropped),
     }

@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -67,7 +68,7 @@ def _copy(source: Source, stem: Path, muxer: str, plan: TrackPlan, schedule: Sch
         end_mp4_picture(path, schedule.cut_at_s, max(ends_s))
     if muxer == "avi" and (creation_time := output.container.metadata.get("creation_time")):
         date_avi(path, creation_time)
-    return Written(path, plan, encoder=None)
+    return Written(path, plan, None, source.info.resized(*source.info.copy_size or ()))
 
 
 def _muxer(source: Source, tracks: list[Track]) -> str:
@@ -116,7 +117,7 @@ def _encode_instead(source: Source, path: Path, settings: EncodeSettings) -> Wri
     with render(source, path, settings) as renderer:
         for frame in source.frames():
             renderer.write(frame)
-    return renderer.written
+    return replace(renderer.written, why_encoded="its stream cannot be copied")
 
 
 def end_mp4_picture(path: Path, picture_end_s: float, movie_end_s: float) -> None:

@@ -1,11 +1,12 @@
 """The facts about a source's main picture that the other stages need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
 FULL_RANGE = 2
+_HDR_TRANSFERS = {16: "pq", 18: "hlg"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Colour:
     """HDR10's display primaries and luminance, as x264 and x265 spell them."""
     light_level: str | None = None
     """HDR10's MaxCLL and MaxFALL, likewise."""
+
+    @property
+    def hdr(self) -> str | None:
+        """`pq`, `hlg`, or None for SDR."""
+        return _HDR_TRANSFERS.get(self.transfer)
 
 
 BT709 = Colour(range=1, matrix=1, primaries=1, transfer=1)
@@ -43,6 +49,9 @@ class VideoInfo:
     colour: Colour = BT709
     display_matrix: tuple[int, ...] | None = None
     codec: str = "h264"
+    dolby_vision: bool = False
+    copy_size: tuple[int, int] | None = None
+    """The width and height that a copy has. Frames are delivered at an even size."""
     size_bytes: int = 0
     bit_rate: float = 0
     """Of the main picture alone, in bits a second."""
@@ -61,6 +70,12 @@ class VideoInfo:
     def upright_aspect(self) -> float:
         """Width over height as a player shows it."""
         return 1 / self.aspect if self.quarter_turns % 2 else self.aspect
+
+    @property
+    def shown_size(self) -> tuple[int, int]:
+        """The width and height at which a player shows the frames: stretched to square pixels, and turned."""
+        size = round(self.width * self.pixel_aspect), self.height
+        return size[::-1] if self.quarter_turns % 2 else size
 
     @property
     def frame_bytes(self) -> int:
@@ -89,6 +104,23 @@ class VideoInfo:
         """How many quarter turns anticlockwise a player gives the picture, from 0 to 3."""
         _, _, _, c, d, *_ = self.display_matrix or (1, 0, 0, 0, 1)
         return round(np.arctan2(c, d) / (np.pi / 2)) % 4
+
+    def resized(self, width: int, height: int) -> "VideoInfo":
+        """The same picture on another number of pixels, whose shape makes up for any change of proportions."""
+        pixel_aspect = self.pixel_aspect * Fraction(self.width * height, self.height * width)
+        return replace(self, width=width, height=height, pixel_aspect=pixel_aspect.limit_denominator(10_000))
+
+    def limited_to(self, max_height: int | None) -> "VideoInfo":
+        """Scaled down to square pixels, if the shorter side as shown is over `max_height`."""
+        if max_height is None or min(self.shown_size) <= max_height:
+            return self
+        scale = (max_height - max_height % 2) / min(self.shown_size)
+        width, height = (2 * round(side * scale / 2) for side in (self.width * self.pixel_aspect, self.height))
+        # Fewer pixels need fewer bits, though not in proportion.
+        smaller = replace(self, bit_rate=self.bit_rate * scale**1.5)
+        if width > self.width:  # Square pixels would enlarge an anamorphic picture.
+            return smaller.resized(self.width, height)
+        return replace(smaller, width=width, height=height, pixel_aspect=Fraction(1))
 
     def share_of(self, frames: int) -> float:
         """How much of the video so many frames are, from 0 to 1."""

@@ -13,6 +13,7 @@ from av.container import OutputContainer
 from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
+from steadyreel.media.info import VideoInfo
 from steadyreel.media.location import without_location
 from steadyreel.media.reading.demux import read_packets, shift, time_base_of
 from steadyreel.media.source import Source
@@ -31,6 +32,10 @@ class Written:
     tracks: TrackPlan
     encoder: str | None
     """None where the picture was copied."""
+    info: VideoInfo
+    """Of the output's picture."""
+    why_encoded: str | None = None
+    """Why `copy_streams` could not copy the picture, as a clause."""
 
     @property
     def dropped(self) -> tuple[str, ...]:

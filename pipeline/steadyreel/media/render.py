@@ -3,44 +3,59 @@
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import av
 from av.video.frame import PictureType
+from av.video.reformatter import VideoReformatter
 
 from steadyreel.media.decode import fine_time_base
 from steadyreel.media.frame import Frame
+from steadyreel.media.info import VideoInfo
 from steadyreel.media.output import Output, Written
 from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.source import Source
 from steadyreel.media.tracks import plan_tracks
 from steadyreel.media.writing.encoder import add_encoder
+from steadyreel.media.writing.tonemap import sdr_info, to_sdr
 
 
 class Renderer:
     """Takes an output's frames in order. `blank` may be called from any thread, and `write` from one at a time."""
 
     def __init__(self, source: Source, output: Output, settings: EncodeSettings, threads: int) -> None:
-        self._info, self._output = source.info, output
+        self.info = source.info.limited_to(settings.max_height)
+        """Describes the blanks: the output's size, in the source's pixel format and colours."""
+        self._encoded_info = sdr_info(self.info) if settings.web else self.info
+        self._output = output
         self._tick = fine_time_base(source.tick)
         # The encoder sees a constant rate: x264's rate control starves a frame that lasts only a moment.
         self._step = 1 / source.info.frame_rate
-        self._stream = add_encoder(output.container, source.info, self._step, settings, threads)
+        self._stream = add_encoder(output.container, self._encoded_info, self._step, settings, threads)
         self._stream.time_base = self._tick
+        self._scaler = VideoReformatter()
         self._starts, self._durations = array("q"), array("q")
         output.start(self._stream)
-        self.written = Written(output.path, output.plan, self._stream.codec_context.name)
+        encoder = self._stream.codec_context
+        written_info = replace(self._encoded_info, codec=encoder.codec.canonical_name)
+        self.written = Written(output.path, output.plan, encoder.name, written_info)
         """The output, which is complete once the `with` block has ended."""
 
     def blank(self, frame: Frame) -> Frame:
         """A frame with the same time, whose planes are the caller's to fill."""
-        info = self._info
-        picture = av.VideoFrame(info.width, info.height, info.pixel_format)
-        picture.color_range, picture.colorspace = info.colour.range, info.colour.matrix
-        return Frame(picture, frame.time_s, frame.duration_s)
+        return _blank(frame, self.info)
 
     def write(self, frame: Frame) -> None:
         """Encode a filled blank, or one of the source's own frames."""
+        if (frame.picture.width, frame.picture.height) != (self.info.width, self.info.height):
+            scaled = self._scaler.reformat(
+                frame.picture, self.info.width, self.info.height, interpolation="BICUBIC", threads=1
+            )
+            frame = Frame(scaled, frame.time_s, frame.duration_s)
+        if self._encoded_info != self.info:
+            deep, frame = frame, _blank(frame, self._encoded_info)
+            to_sdr(deep, self.info, frame)
         picture = frame.picture
         picture.time_base, picture.pts = self._step, len(self._starts)
         picture.pict_type = PictureType.NONE  # The encoder would copy a decoded frame's type.
@@ -54,6 +69,12 @@ class Renderer:
             packet.time_base, packet.pts, packet.duration = self._tick, self._starts[shown], self._durations[shown]
             packet.dts = self._starts[decoded] if decoded >= 0 else self._starts[0] + decoded * self._durations[0]
             self._output.write(packet)
+
+
+def _blank(frame: Frame, info: VideoInfo) -> Frame:
+    picture = av.VideoFrame(info.width, info.height, info.pixel_format)
+    picture.color_range, picture.colorspace = info.colour.range, info.colour.matrix
+    return Frame(picture, frame.time_s, frame.duration_s)
 
 
 @contextmanager

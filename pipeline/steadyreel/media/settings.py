@@ -9,6 +9,7 @@ Codec = Literal["auto", "h264", "hevc"]
 Chroma = Literal["420", "source"]
 Hardware = Literal["auto", "off"]
 Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow"]
+SMALLEST_SIDE = 16  # x265 takes no less.
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,23 @@ class EncodeSettings:
     hardware_codecs: Hardware = "auto"
     """`auto` uses NVENC and NVDEC where a trial of them succeeds."""
     keep_location: bool = False
-    """Keep location tags and GPS tracks, which are otherwise removed."""
+    """Keep all tags, telemetry and camera notes. Otherwise only what is known to name no place is kept."""
+    web: bool = False
+    """Make every output play in any browser: 8-bit SDR H.264 with AAC in MP4. HDR is tone-mapped."""
+    max_height: int | None = None
+    """Scale down until the shorter side, as shown, has at most this many pixels."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.crf <= 51:
             raise UsageError(f"crf must be from 0 to 51, not {self.crf}")
         if not self.max_growth > 0:
             raise UsageError(f"max_growth must be above 0, not {self.max_growth}")
+        if self.max_height is not None and self.max_height < SMALLEST_SIDE:
+            raise UsageError(f"max_height must be at least {SMALLEST_SIDE}, not {self.max_height}")
+        if self.web and (self.codec == "hevc" or self.chroma == "source" or self.crf < 1):
+            raise UsageError(
+                "web cannot go with codec hevc, chroma source or a crf under 1, which browsers do not play"
+            )
         check_choices(self)
 
 

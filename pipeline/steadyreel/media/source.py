@@ -1,6 +1,6 @@
 """A video file, checked and ready to be decoded any number of times."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -47,6 +47,8 @@ class Source:
     indexed: bool
     max_pixels: int
     settings: EncodeSettings
+    progress: Callable[[], object]
+    """Called often by every long pass, from whichever thread runs it."""
     damage: Damage = field(default_factory=Damage)
     """What the last full pass met."""
 
@@ -69,7 +71,12 @@ class Source:
         return open_input(self.path, decoders, self.max_pixels, device)
 
 
-def open_source(path: Path, limits: Limits = Limits(), settings: EncodeSettings = EncodeSettings()) -> Source:  # noqa: B008
+def open_source(
+    path: Path,
+    limits: Limits = Limits(),  # noqa: B008
+    settings: EncodeSettings = EncodeSettings(),  # noqa: B008
+    progress: Callable[[], object] = lambda: None,
+) -> Source:
     """Check a file and describe it, or raise RejectedError. `settings` decide the pixel format of its frames."""
     size_bytes = path.stat().st_size
     if size_bytes > limits.max_gigabytes * 1e9:
@@ -106,6 +113,7 @@ def open_source(path: Path, limits: Limits = Limits(), settings: EncodeSettings 
             indexed,
             max_pixels,
             settings,
+            progress,
         )
 
 

@@ -10,7 +10,7 @@ from av.video.stream import VideoStream
 
 from steadyreel.media.info import BT709, FULL_RANGE, Colour, VideoInfo
 from steadyreel.media.reading.survey import StreamStats
-from steadyreel.media.settings import EncodeSettings
+from steadyreel.media.settings import SMALLEST_SIDE, EncodeSettings
 
 STILLS = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 _RGB, _UNSPECIFIED, _RESERVED, _IPT = 0, 2, 3, 15  # Colour matrices.
@@ -33,7 +33,7 @@ def describe(stream: VideoStream, first: av.VideoFrame, extent: StreamStats, set
     side_data = {kind.name: bytes(data) for kind, data in first.side_data.items()}
     source_depth = max(component.bits for component in first.format.components)
     depth = 8 if source_depth <= 8 else 10 if source_depth <= 10 or settings.codec == "h264" else 12
-    least_side = 16 if depth > 8 or settings.codec == "hevc" else 2  # x265 takes no less.
+    least_side = SMALLEST_SIDE if depth > 8 or settings.codec == "hevc" else 2
     width, height = (max(least_side, side + side % 2) for side in (first.width, first.height))  # 4:2:0 needs even.
     stored_aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or Fraction(1)
     codec = stream.codec_context.codec.canonical_name
@@ -48,6 +48,8 @@ def describe(stream: VideoStream, first: av.VideoFrame, extent: StreamStats, set
         colour=_colour(first, side_data),
         display_matrix=struct.unpack("9i", side_data["DISPLAYMATRIX"]) if "DISPLAYMATRIX" in side_data else None,
         codec=codec,
+        dolby_vision="DOVI_METADATA" in side_data,
+        copy_size=(first.width, first.height),
         size_bytes=stream.container.size,  # type: ignore[attr-defined]
         bit_rate=8 * extent.size_bytes / (extent.packets * extent.interval_s),
         frame_rate=rate,
