@@ -17,9 +17,9 @@ def shown(linear, shift=(0, 0), size=SIZE):
 
 
 def framing_of(*outputs, warp=None, output_aspect=None):
-    meter = FramingMeter(ScoreSettings(), ASPECT, output_aspect)
+    meter = FramingMeter(ScoreSettings())
     for output in outputs:
-        meter.add(SOURCE, output, warp)
+        meter.add(SOURCE, output, (ASPECT, output_aspect or ASPECT), warp)
     return meter.result()
 
 

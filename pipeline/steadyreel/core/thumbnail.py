@@ -13,16 +13,16 @@ def thumbnail(luma: np.ndarray, bit_depth: int = 8) -> Pixels:
     """A plane of luma in 8 bits, reduced to a diagonal of at most THUMBNAIL_DIAGONAL."""
     height, width = luma.shape
     scale = min(1.0, THUMBNAIL_DIAGONAL / np.hypot(width, height))
-    small = _resized(luma, max(1, round(width * scale)), max(1, round(height * scale)))
+    small = shrunk(luma, max(1, round(width * scale)), max(1, round(height * scale)))
     return small if bit_depth == 8 else cv2.convertScaleAbs(small, alpha=2.0 ** (8 - bit_depth)).astype(np.uint8)
 
 
 def square(picture: Pixels) -> Pixels:
     """A grey or RGB picture squeezed to the square that generators take."""
-    return _resized(picture, SQUARE_SIDE, SQUARE_SIDE)
+    return shrunk(picture, SQUARE_SIDE, SQUARE_SIDE)
 
 
-def _resized(picture: np.ndarray, width: int, height: int) -> np.ndarray:
+def shrunk(picture: np.ndarray, width: int, height: int) -> np.ndarray:
     """Shrinks by exact halvings, which average evenly and are many times quicker than INTER_AREA at other ratios."""
     wanted = width, height
     while (size := picture.shape[1::-1]) != wanted:

@@ -3,7 +3,7 @@
 The homography always comes from the two pictures. A guess only says where the search starts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -34,11 +34,10 @@ class FramingScores:
 
 
 class FramingMeter:
-    """Takes the frames that it `wants`, as grey thumbnails. An aspect is width over height, with pixels made square."""
+    """Takes the frames that it `wants`, as grey thumbnails."""
 
-    def __init__(self, settings: ScoreSettings, aspect: float, output_aspect: float | None = None) -> None:
+    def __init__(self, settings: ScoreSettings) -> None:
         self._every = settings.framing_every
-        self._aspects = aspect, output_aspect or aspect
         self._crops: list[float] = []
         self._distortions: list[float] = []
         self._samples = self._vain_searches = 0
@@ -46,10 +45,10 @@ class FramingMeter:
     def wants(self, frame_number: int) -> bool:
         return frame_number % self._every == 0
 
-    def add(self, source: Pixels, output: Pixels, warp: Floats | None = None) -> None:
-        """`warp` (9, 9, 2) is what the output is thought to show, if anyone knows."""
+    def add(self, source: Pixels, output: Pixels, aspects: Sequence[float], warp: Floats | None = None) -> None:
+        """`aspects` are the two pictures' as shown. `warp` (9, 9, 2) is what the output should show, if known."""
         self._samples += 1
-        pictures = zip((source, output), self._aspects, strict=True)
+        pictures = zip((source, output), aspects, strict=True)
         source_detail, output_detail = (detail_of(resized(each, *working_size(aspect))) for each, aspect in pictures)
         if source_detail is None or output_detail is None:
             return
@@ -58,7 +57,7 @@ class FramingMeter:
             if transform is not None:
                 view = _mapped(transform, _CORNERS).astype(np.float32)
                 self._crops.append((cv2.intersectConvexConvex(view, _CORNERS)[0] / 4) ** 0.5)
-                source_sides, output_sides = map(half_sides, self._aspects)
+                source_sides, output_sides = map(half_sides, aspects)
                 affine = np.linalg.pinv(_CORNERS * output_sides) @ (view * source_sides)
                 largest, smallest = np.linalg.svd(affine, compute_uv=False)
                 self._distortions.append(float(smallest / largest))

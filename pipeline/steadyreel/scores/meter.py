@@ -6,9 +6,9 @@ import cv2
 
 from steadyreel.core.mesh import Pixels
 from steadyreel.core.tracking.tracker import Tracker, resized
+from steadyreel.core.units import TICKS_PER_S
 from steadyreel.scores.settings import ScoreSettings
 from steadyreel.scores.steadiness import ShakeAccumulator, Steadiness
-from steadyreel.scores.viewing import FPS
 
 _HIGHEST_PSNR = 60.0  # a repeated frame's is infinite
 
@@ -31,7 +31,7 @@ class Meter:
         """The thumbnail is kept until the next call, and must not be written to before then."""
         waited_s, interval_s = time_s - self._scored_s, time_s - self._previous_s
         cut = False
-        if self._previous is None or (waited_s > 0 and waited_s + interval_s / 2 >= 1 / FPS):
+        if self._previous is None or (waited_s > 0 and waited_s + interval_s / 2 >= 1 / TICKS_PER_S):
             step = self._tracker.step(thumbnail)
             self._accumulator.add(step, time_s)
             self._scored_s, cut = time_s, step.cut

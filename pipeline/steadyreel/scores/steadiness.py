@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from steadyreel.core.mesh import Floats
-from steadyreel.core.tracking.consensus import DIAGONAL, agree, moves_of, quantile, smoothed, support, to_pixels, trust
+from steadyreel.core.tracking.consensus import agree, moves_of, quantile, smoothed, support, to_pixels, trust
 from steadyreel.core.tracking.motion_fit import motion_of
 from steadyreel.core.tracking.tracker import Tracks
+from steadyreel.core.units import DIAGONAL_PX, TICKS_PER_S
 from steadyreel.scores.layers import doubt
 from steadyreel.scores.path_scores import FEWEST_FRAMES, mv_mse, stability
 from steadyreel.scores.settings import ScoreSettings
-from steadyreel.scores.viewing import FPS, ViewingExperience
+from steadyreel.scores.viewing import ViewingExperience
 
 SURE = 0.7
 _LEAST_CONFIDENCE = 0.2
@@ -67,7 +68,7 @@ class ShakeAccumulator:
 
     def add(self, step: Tracks, time_s: float) -> None:
         if not self._steps:
-            self._times_s.append(time_s - 1 / FPS)
+            self._times_s.append(time_s - 1 / TICKS_PER_S)
         self._steps.append(step)
         self._times_s.append(time_s)
         if len(self._steps) > _BATCH:
@@ -90,8 +91,8 @@ class ShakeAccumulator:
         shifts, turns = (np.cumsum(np.nan_to_num(frames[name]), dtype=complex) for name in ("shift", "turn"))
         parts: list[float | None] = [None, None]
         if len(frames) >= FEWEST_FRAMES:
-            parts = [stability(np.abs(shifts)), stability(turns.real * DIAGONAL / 2)]
-        velocities = frames["shift"] * (1 / (frames["interval_s"] * FPS))
+            parts = [stability(np.abs(shifts)), stability(turns.real * DIAGONAL_PX / 2)]
+        velocities = frames["shift"] * (1 / (frames["interval_s"] * TICKS_PER_S))
         scores = {
             "shake": float(np.average(measured["shake"], weights=measured["interval_s"])),
             "wobble": float(np.average(measured["wobble"], weights=measured["interval_s"])),
@@ -119,7 +120,7 @@ class ShakeAccumulator:
         frames["time_s"], frames["interval_s"], frames["cut"] = times_s[2:], intervals_s[1:], cuts[1:]
         frames["testable"] = ~cuts[1:] & ~cuts[:-1]
 
-        ticks = intervals_s[:, None] * FPS
+        ticks = intervals_s[:, None] * TICKS_PER_S
         accelerations = np.diff(moves * (1 / ticks), axis=0) * (2 / (ticks[1:] + ticks[:-1]))
         same_point = np.array([step.start[:, 0] for step in steps[1:]]) == [step.end[:, 0] for step in steps[:-1]]
         accelerations[~same_point] = np.nan

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from steadyreel.core.mesh import Floats
-from steadyreel.core.tracking.consensus import DIAGONAL, Complexes, Flags, to_pixels
+from steadyreel.core.tracking.consensus import Complexes, Flags, to_pixels
+from steadyreel.core.units import DIAGONAL_PX, TICKS_PER_S
 from steadyreel.scores.settings import ScoreSettings
 
-FPS = 30
 _STARTS_AT_ONCE = 120
 
 
@@ -28,7 +28,7 @@ class ViewingExperience:
 
     def add(self, flow: Complexes, interval_s: float) -> None:
         self._flows.append(flow)
-        ticks = interval_s * FPS
+        ticks = interval_s * TICKS_PER_S
         # 29.97 fps is taken as it is: resampling it would only blur the shake.
         self._ticks.append(self._ticks[-1] + (1.0 if abs(ticks - 1) < 0.02 else ticks))
         if self._ticks[-1] >= _STARTS_AT_ONCE + self._settings.window_frames + 4:
@@ -90,8 +90,8 @@ def seen_shares(flows: Complexes, aspect: float, settings: ScoreSettings) -> Flo
 def can_pursue(error_degrees: Floats, settings: ScoreSettings) -> Flags:
     """Condition 1, with the retinal slip (the error times the frame rate) multiplied out of it."""
     distance = error_degrees + settings.bias_degrees
-    soon_enough = distance <= error_degrees * (FPS * settings.latest_crossing_s)
-    late_enough = distance >= error_degrees * (FPS * settings.earliest_crossing_s)
+    soon_enough = distance <= error_degrees * (TICKS_PER_S * settings.latest_crossing_s)
+    late_enough = distance >= error_degrees * (TICKS_PER_S * settings.earliest_crossing_s)
     return (soon_enough & late_enough) | (error_degrees < settings.acuity_degrees)
 
 
@@ -110,7 +110,7 @@ def seen(pursued: Flags, saccade_frames: int) -> Flags:
 def _angles(x: Floats, y: Floats, settings: ScoreSettings) -> Floats:
     """Equation 2, signed: (2, ...) degrees from the picture's centre, across and down."""
     offsets = np.stack([x, y])
-    return np.arctan(offsets / np.sqrt(offsets[::-1] ** 2 + (settings.viewing_distance * DIAGONAL) ** 2)) * (
+    return np.arctan(offsets / np.sqrt(offsets[::-1] ** 2 + (settings.viewing_distance * DIAGONAL_PX) ** 2)) * (
         180 / np.pi
     )
 

@@ -7,9 +7,9 @@ import pytest
 from steadyreel.core.crop import crop_of
 from steadyreel.core.mesh import LATTICE, mode_fitter, motion_modes, sample, unwarp
 from steadyreel.core.motion import Motion
-from steadyreel.core.path.plan import LONGEST_WINDOW_FRAMES, PathPlanner
+from steadyreel.core.path.plan import PathPlanner
 from steadyreel.core.path.residual_shake import expected_shake
-from steadyreel.core.path.settings import MODES_OF_WARP, PathSettings
+from steadyreel.core.path.settings import LONGEST_WINDOW_FRAMES, MODES_OF_WARP, PathSettings
 from steadyreel.core.path.ticks import ticks_between
 from steadyreel.core.synthetic.camera import Lens
 from tests.cameras import ASPECT, assert_framed, filmed_motion, motion_from, share_left

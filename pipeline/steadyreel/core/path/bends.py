@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.linalg import solveh_banded
 
 from steadyreel.core.mesh import Floats
-from steadyreel.core.path.ticks import TICKS_PER_S, differences, velocity_changes
+from steadyreel.core.path.ticks import differences, velocity_changes
+from steadyreel.core.units import TICKS_PER_S
 
 _ROUNDS = 4
 

@@ -11,7 +11,6 @@ from steadyreel.core.motion import Motion
 from steadyreel.core.path.settings import PathSettings
 from steadyreel.core.path.window import WindowPlanner
 
-LONGEST_WINDOW_FRAMES = 1200
 _LONGEST_LOOK_AHEAD_FRAMES = 240
 _CARRIED_FRAMES = 2
 _NO_WARPS = np.empty((0, *LATTICE.shape), np.float32)
@@ -20,7 +19,7 @@ _NO_WARPS = np.empty((0, *LATTICE.shape), np.float32)
 class PathPlanner:
     """Takes a video's motion in order. A frame's warp is settled once `window_frames` later frames have been added."""
 
-    def __init__(self, aspect: float, settings: PathSettings, window_frames: int = LONGEST_WINDOW_FRAMES) -> None:
+    def __init__(self, aspect: float, settings: PathSettings, window_frames: int) -> None:
         self._window_planner = WindowPlanner(Framing(aspect, settings.min_crop), settings)
         self._has_room = settings.min_crop <= 0.9999
         self._window_frames = window_frames

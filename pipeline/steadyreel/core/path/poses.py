@@ -15,8 +15,9 @@ from scipy import sparse
 
 from steadyreel.core.crop import Framing, crop_of
 from steadyreel.core.mesh import LATTICE, Floats, motion_modes
-from steadyreel.core.path.residual_shake import HALF_DIAGONAL_PX, POSE_LEVERS
-from steadyreel.core.path.ticks import TICKS_PER_S, differences, velocity_changes
+from steadyreel.core.path.residual_shake import POSE_LEVERS
+from steadyreel.core.path.ticks import differences, velocity_changes
+from steadyreel.core.units import HALF_DIAGONAL_PX, TICKS_PER_S
 
 _SCALE = HALF_DIAGONAL_PX  # the pixels in which shake is measured also suit the solver's tolerances
 _EASING = 0.3  # for acceleration squared, beside 1 for its size

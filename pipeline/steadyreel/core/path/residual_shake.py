@@ -5,8 +5,8 @@ import numpy as np
 from steadyreel.core.mesh import LATTICE, Floats, half_sides, mode_fitter, motion_modes, sample, unwarp
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.ticks import ticks_between
+from steadyreel.core.units import HALF_DIAGONAL_PX
 
-HALF_DIAGONAL_PX = 500
 POSE_LEVERS = np.array([1, 1, 0.6, 0.6])  # how far each part of a pose moves a typical point
 _CHUNK_FRAMES = 1024
 

@@ -6,6 +6,7 @@ from typing import Literal
 from steadyreel.errors import UsageError, check_choices
 
 MODES_OF_WARP = {"similarity": 4, "affine": 6, "perspective": 8, "mesh": 12}  # how many of `motion_modes` each has
+_SHORTEST_WINDOW_FRAMES, LONGEST_WINDOW_FRAMES = 120, 1200
 
 
 @dataclass(frozen=True)
@@ -27,3 +28,10 @@ class PathSettings:
             raise UsageError(f"--min-crop must be between 0.3 and 1, not {self.min_crop}")
         if not 0.01 <= self.smoothness <= 1000:
             raise UsageError(f"--smoothness must be between 0.01 and 1000 seconds, not {self.smoothness}")
+
+    def window_frames(self, fps: float) -> int:
+        """How many frames the path is planned over at once. A longer window would gain next to nothing."""
+        if self.online:
+            return 0
+        wanted = round(2 * max(self.smoothness, PathSettings.smoothness) * fps)
+        return LONGEST_WINDOW_FRAMES if self.lock else min(max(wanted, _SHORTEST_WINDOW_FRAMES), LONGEST_WINDOW_FRAMES)

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from steadyreel.core.mesh import Floats
-
-TICKS_PER_S = 30
+from steadyreel.core.units import TICKS_PER_S
 
 
 def next_ticks(ticks_before: float, gap_s: float) -> float:

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from steadyreel.core.mesh import Floats, half_sides
 from steadyreel.core.tracking.tracker import Tracks
+from steadyreel.core.units import HALF_DIAGONAL_PX
 
 Complexes = NDArray[np.complexfloating]
 Flags = NDArray[np.bool_]
 
-DIAGONAL = 1000
 _FEWEST_POINTS = 6
 _AMPLE_POINTS = 24
 _PRECISION = 0.03  # no track is better than this
@@ -36,11 +36,11 @@ class Consensus:
 
 def to_pixels(points: Floats, aspect: float) -> Complexes:
     """Points (..., 2) in unit coordinates as complex pixels."""
-    return (points * half_sides(aspect) * (DIAGONAL / 2)).astype(np.float32).view(np.complex64)[..., 0]
+    return (points * half_sides(aspect) * HALF_DIAGONAL_PX).astype(np.float32).view(np.complex64)[..., 0]
 
 
 def to_units(places: Complexes, aspect: float) -> Floats:
-    return np.stack([places.real, places.imag], axis=-1) / (half_sides(aspect) * (DIAGONAL / 2))
+    return np.stack([places.real, places.imag], axis=-1) / (half_sides(aspect) * HALF_DIAGONAL_PX)
 
 
 def moves_of(steps: Sequence[Tracks], aspect: float) -> tuple[Complexes, Complexes]:

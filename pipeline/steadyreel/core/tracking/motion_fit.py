@@ -7,7 +7,6 @@ import numpy as np
 from steadyreel.core.mesh import LATTICE
 from steadyreel.core.motion import Motion
 from steadyreel.core.tracking.consensus import (
-    DIAGONAL,
     Complexes,
     agree,
     moves_of,
@@ -19,6 +18,7 @@ from steadyreel.core.tracking.consensus import (
     trust,
 )
 from steadyreel.core.tracking.tracker import Tracks
+from steadyreel.core.units import HALF_DIAGONAL_PX
 
 _STIFFNESS = np.diag([1e-6, 1e-6, 0.02, 0.05])  # of shift, twist, shear and perspective, in points' worth
 _REACH = 90.0
@@ -52,6 +52,6 @@ def motion_of(steps: Sequence[Tracks], aspect: float) -> Motion:
 
 def _terms(places: Complexes) -> Complexes:
     """(..., 8): the moves that make up a small homography."""
-    z = places / (DIAGONAL / 2)
+    z = places / HALF_DIAGONAL_PX
     one = np.ones_like(z)
     return np.stack([one, 1j * one, z, 1j * z, z.conj(), 1j * z.conj(), z * z.real, z * z.imag], axis=-1)

@@ -39,11 +39,11 @@ class Evaluator:
                 original = open_source(task.companions[ORIGINAL], self._settings.limits)
             before = Meter(scores, original.info.aspect)
             originals = _blamed(self._metered(original, before, task))
-            framing = FramingMeter(scores, original.info.upright_aspect, video.info.upright_aspect)
+            framing, aspects = FramingMeter(scores), (original.info.upright_aspect, video.info.upright_aspect)
             by_order = has_same_frames(video.info, original.info)
             for number, (frame, its_original) in enumerate(in_step(frames, originals, by_order)):
                 if its_original and framing.wants(number):
-                    framing.add(_upright(its_original, original.info), _upright(frame, video.info))
+                    framing.add(_upright(its_original, original.info), _upright(frame, video.info), aspects)
             deque(originals, maxlen=0)
             steadiness = after.result()
             columns = score_columns(before.result(), steadiness, framing.result())

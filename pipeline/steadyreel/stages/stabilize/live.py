@@ -1,20 +1,31 @@
 """Stabilizes frames as they arrive, with neither Ray nor PyAV."""
 
 import os
+from dataclasses import dataclass
 from typing import Literal
 
-import cv2
 import numpy as np
 
-from steadyreel.core.bars import BarFinder, Bars
 from steadyreel.core.mesh import LATTICE, Floats, Pixels, Region
 from steadyreel.core.path.settings import PathSettings
-from steadyreel.core.thumbnail import square, thumbnail
+from steadyreel.core.thumbnail import shrunk
 from steadyreel.core.warp import Interpolation, warp_planes
 from steadyreel.errors import UsageError
-from steadyreel.model.methods import Watcher
+from steadyreel.stages.stabilize.draw import draw
+from steadyreel.stages.stabilize.measure import measure
+from steadyreel.stages.stabilize.preview import FrameFormat, previews
 from steadyreel.stages.stabilize.profile import Weights
 from steadyreel.stages.stabilize.settings import MethodSettings
+
+
+@dataclass(eq=False)
+class _LiveFrame:
+    planes: tuple[Pixels]
+    time_s: float
+
+    def rgb(self, width: int, height: int) -> Pixels:
+        small = shrunk(self.planes[0], width, height)
+        return small if small.ndim == 3 else np.dstack([small] * 3)
 
 
 class Stabilizer:
@@ -51,31 +62,26 @@ class Stabilizer:
     def reset(self) -> None:
         """Forget the video so far, to start another with the generator that is loaded."""
         self._shape: tuple[int, ...] | None = None
-        self._bars: Bars | None = None
-        self._finder = BarFinder(black=0)
         self._time_s = -1 / self._fps
         self.last_warp = LATTICE.copy()
 
     def __call__(self, frame: Pixels, time_s: float | None = None) -> Pixels:
         """`frame` is uint8: RGB (height, width, 3) or grey (height, width)."""
         self._check(frame)
+        if self._shape is None:
+            self._start(frame.shape)
         self._time_s = self._time_s + 1 / self._fps if time_s is None else time_s
-        frame = np.ascontiguousarray(frame)
-        luma = frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-        bars = self._finder.add(luma)
-        if bars != self._bars:
-            aspect = bars.aspect(frame.shape[1] / frame.shape[0])
-            ignore = bars.region(self._following.ignore) if self._following.ignore else None
-            self._bars, self._watcher = bars, Watcher(self._generator, self._path, aspect, ignore)
-        picture, times_s, colours = bars.picture(frame), np.array([self._time_s]), []
-        if self._generator is not None and self._generator.sees_colour:
-            colours = [square(picture if frame.ndim == 3 else np.dstack([picture] * 3))]
-        motion = self._watcher.measure([bars.picture(thumbnail(luma))], times_s, colours)
-        warps = self._watcher.steer(motion, times_s)
-        self.last_warp = bars.frame_warps(warps)[0]
-        output = np.empty_like(frame) if picture.shape == frame.shape else frame.copy()
-        warp_planes([picture], warps[0], [bars.picture(output)], self._following.interpolation)
+        self._latest = _LiveFrame((np.ascontiguousarray(frame),), self._time_s)
+        planned, output = next(self._plans), np.empty(frame.shape, np.uint8)
+        draw(self._latest.planes, planned, [output], self._format, warp_planes, self._following.interpolation)
+        self.last_warp = planned.bars.frame_warps(np.array([planned.warp]))[0]
         return output
+
+    def _start(self, shape: tuple[int, ...]) -> None:
+        """Sets up the streams of `--online`. They never look ahead, so each plan takes just the latest frame."""
+        self._shape, self._format = shape, FrameFormat(shape[1] / shape[0], self._fps, ignore=self._following.ignore)
+        frames = previews(iter(lambda: self._latest, None), self._format)
+        self._plans = measure(frames, self._format, self._path, self._generator, batch_frames=1)
 
     def _check(self, frame: Pixels) -> None:
         is_picture = isinstance(frame, np.ndarray) and frame.size and frame.ndim >= 2 and frame.shape[2:] in ((), (3,))
@@ -84,4 +90,3 @@ class Stabilizer:
             raise UsageError(f"a frame is a uint8 array of (height, width, 3) or (height, width), not {given}")
         if self._shape not in (None, frame.shape):
             raise UsageError(f"frames were {self._shape} and now are {frame.shape}: call reset() for a new video")
-        self._shape = frame.shape

@@ -31,9 +31,6 @@ class Weights:
 
         from steadyreel.model.weights import load_generator
 
-        # In a caller's process the allocator is not ours to set, but freeing one large block teaches glibc to keep
-        # such blocks. Faulting the network's temporaries in again for every batch takes a third of its time.
-        bytes(30 << 20)
         place = self.place or Place.of(SHIPPED_WEIGHTS)
         with TemporaryDirectory() as folder:
             path = place.fetch(Path(folder))

@@ -36,8 +36,8 @@ class MethodSettings:
 class StabilizeSettings:
     """What comes out."""
 
-    render: Literal["auto", "always"] = "auto"
-    """`auto` copies a video that is steady already, or that would come out no steadier."""
+    render: Literal["auto", "always", "never"] = "auto"
+    """`auto` copies a video that is steady already, or that would come out no steadier. `never` copies and scores."""
     save_motion: bool = False
     """Also write each frame's warp, to OUTPUT/motion/."""
     following: MethodSettings = field(default_factory=MethodSettings)

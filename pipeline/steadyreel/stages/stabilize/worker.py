@@ -1,67 +1,136 @@
-"""One actor's share of `stabilize`: a generator that is loaded once, and whole videos in order."""
+"""One actor's part of `stabilize`: it loads a generator once, and takes each video through the flow."""
 
 import time
+from contextlib import closing
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from steadyreel.core.mesh import LATTICE, Floats
+from steadyreel.core.streams import prefetch
+from steadyreel.core.warp import PlaneWarper, warp_planes
 from steadyreel.corpus.contract import Outcome, Resources, Task
 from steadyreel.media.columns import video_columns
 from steadyreel.media.copy import copy_streams
+from steadyreel.media.output import Written
 from steadyreel.media.source import open_source
 from steadyreel.media.verify import verify
 from steadyreel.scores.columns import UNTOUCHED, score_columns
-from steadyreel.stages.stabilize.analysis import Analysis
-from steadyreel.stages.stabilize.equipment import Equipment
-from steadyreel.stages.stabilize.profile import Profile
-from steadyreel.stages.stabilize.treatment import Mended, treat
+from steadyreel.scores.meter import Meter
+from steadyreel.scores.steadiness import Steadiness
+from steadyreel.stages.stabilize.decide import Verdict, check, decide, screen
+from steadyreel.stages.stabilize.measure import measure
+from steadyreel.stages.stabilize.plan import plan
+from steadyreel.stages.stabilize.profile import Profile, Weights
+from steadyreel.stages.stabilize.render import render
+from steadyreel.stages.stabilize.shake_log import ShakeLog
+from steadyreel.stages.stabilize.video import Video
 from steadyreel.store.metrics_motion import write_motion
+
+if TYPE_CHECKING:  # the tracker needs no torch
+    from steadyreel.model.contract import Generator
+
+_TRACKER_BATCH_FRAMES = 8
+
+
+def stabilize_video(task: Task, video: Video, generator: "Generator | None") -> Outcome:
+    """Screen, measure, plan, decide, render, check, publish.
+
+    Measuring and planning are streams that run a few seconds ahead of rendering, so most videos are decoded once.
+    """
+    settings, format, began = video.settings, video.format, time.monotonic()
+
+    screening = screen(video)
+    screening_s = time.monotonic() - began
+    if screening.verdict:
+        return _publish_copy(task, video, screening.verdict, screening.scores, screening.times_s, screening_s)
+
+    before, log = Meter(settings.scoring, format.aspect), ShakeLog(format.aspect, settings.save_motion)
+    batch_frames = generator.batch_frames if generator else _TRACKER_BATCH_FRAMES
+    with closing(prefetch(video.previews(before), 2 * video.prefetch_frames)) as previews:
+        measured = measure(previews, format, settings.path, generator, batch_frames)
+        with closing(prefetch(plan(measured, format, settings.path), video.prefetch_frames)) as planned:
+            decision = decide(video, log.recording(planned), log, screening.scores, before)
+            if isinstance(decision, Verdict):
+                return _publish_copy(task, video, decision, before.result(), log.times_s, screening_s + log.seconds)
+
+            rendering = render(video, decision, task.scratch / "new.mp4")
+
+    scores, analysis_s = before.result(), screening_s + log.seconds
+    if verdict := check(video, log, scores, rendering.scores):
+        return _publish_copy(task, video, verdict, scores, log.times_s, analysis_s)
+
+    columns = score_columns(scores, rendering.scores, rendering.framing) | {"analysis_s": analysis_s}
+    return _publish(task, video, rendering.written, log.times_s, np.array(log.warps), columns)
+
+
+def _publish_copy(
+    task: Task, video: Video, verdict: Verdict, scores: Steadiness, times_s: list[float], analysis_s: float
+) -> Outcome:
+    video.close()
+    written = copy_streams(video.source, task.scratch / "copy", video.settings.encoding)
+    if written.encoder:
+        encoded = "it was encoded again, unwarped, since its stream cannot be copied"
+        verdict = verdict._replace(reason=f"{verdict.reason}; {encoded}")
+    columns = score_columns(scores, scores, UNTOUCHED) | {"analysis_s": analysis_s}
+    warps = np.broadcast_to(LATTICE, (len(times_s), *LATTICE.shape))
+    return _publish(task, video, written, times_s, warps, columns, verdict)
+
+
+def _publish(
+    task: Task,
+    video: Video,
+    written: Written,
+    times_s: list[float],
+    warps: Floats,
+    columns: dict[str, Any],
+    verdict: Verdict | None = None,
+) -> Outcome:
+    """Verifies the output, and hands it to the engine with its row."""
+    verify(video.source, written, times_s)
+    row = video_columns(video.source, len(times_s)) | columns | {"dropped_streams": list(written.dropped)}
+    files = {f"videos/{task.name}{written.path.suffix}": written.path}
+    if video.settings.save_motion:
+        path = files[f"motion/{task.name}.parquet"] = task.scratch / "motion.parquet"
+        write_motion(path, np.array(times_s), warps)
+    if verdict:
+        return Outcome("unchanged", verdict.reason, files, row, verdict.code)
+    return Outcome("stabilized", None, files, row)
 
 
 class StabilizeWorker:
     def __init__(self, profile: Profile, resources: Resources) -> None:
         cv2.setNumThreads(max(1, resources.threads // 4))  # the codecs and the overlapping steps take the rest
-        self._settings, self._equipment = (
-            profile.settings,
-            Equipment.set_up(profile.weights, resources.device, resources.threads),
-        )
+        self._profile, self._resources = profile, resources
+        self._loaded = cache(self._load)  # a rule may name other weights
+        self._loaded(profile.weights)
         self._blas = ThreadpoolController().select(user_api="blas")
 
     def __call__(self, task: Task) -> Outcome:
-        # The matrices are small: more threads would only spin, and round differently for each number of workers.
-        with self._blas.limit(limits=1):
-            return self._stabilize(task)
-
-    def _stabilize(self, task: Task) -> Outcome:
         assert task.path is not None
-        settings, began = self._settings, time.monotonic()
+        profile, began = task.settings or self._profile, time.monotonic()
+        settings, (generator, warper) = profile.settings, self._loaded(profile.weights)
         source = open_source(task.path, settings.limits, settings.encoding)
-        result, analysis_s = treat(source, task.scratch / "new.mp4", settings, self._equipment, task.progress)
-        if isinstance(result, Mended):
-            analysis, rendering = result.analysis, result.rendering
-            times_s, written, reason = analysis.times_s, rendering.written, None
-            scores = score_columns(analysis.scores, rendering.scores, rendering.framing)
-        else:
-            times_s, reason = result.times_s, result.reason
-            written = copy_streams(source, task.scratch / "copy", settings.encoding)
-            scores = score_columns(result.scores, result.scores, UNTOUCHED)
-            if written.encoder:
-                reason += "; it was encoded again, unwarped, since its stream cannot be copied"
-        verify(source, written, times_s)
-        row = video_columns(source, len(times_s)) | scores | {"dropped_streams": list(written.dropped)}
-        row |= {"analysis_s": analysis_s, "render_s": time.monotonic() - began - analysis_s}
-        row["device"] = generator.device.type if (generator := self._equipment.generator) else "cpu"
+        video = Video(source, settings, warper, self._resources.threads, task.progress)
+        # The matrices are small: more threads would only spin, and round differently for each number of workers.
+        with self._blas.limit(limits=1), closing(video):
+            outcome = stabilize_video(task, video, generator)
+        device = generator.device.type if generator else "cpu"
+        render_s = time.monotonic() - began - outcome.row["analysis_s"]
+        return replace(outcome, row={**outcome.row, "device": device, "render_s": render_s})
 
-        files = {f"videos/{task.name}{written.path.suffix}": written.path}
-        if settings.save_motion:
-            path = files[f"motion/{task.name}.parquet"] = task.scratch / "motion.parquet"
-            warps = np.broadcast_to(LATTICE, (len(times_s), *LATTICE.shape)) if reason else _frame_warps(analysis)
-            write_motion(path, times_s, warps)
-        return Outcome("unchanged" if reason else "stabilized", reason, files, row)
+    def _load(self, weights: Weights | None) -> tuple["Generator | None", PlaneWarper]:
+        if weights is None:
+            return None, warp_planes
+        import torch
 
+        from steadyreel.model.gpu.warp import DeviceWarp
 
-def _frame_warps(analysis: Analysis) -> Floats:
-    pairs = zip(analysis.bars, analysis.warps, strict=True)
-    return np.concatenate([bars.frame_warps(warp[None]).astype(np.float32) for bars, warp in pairs])
+        generator = weights.load(self._resources.device)
+        # Sums split among threads round differently, and the compact generator's are too small to gain from it.
+        torch.set_num_threads(1 if generator.recipe == "compact" else self._resources.threads)
+        return generator, DeviceWarp(generator.device) if generator.device.type == "cuda" else warp_planes

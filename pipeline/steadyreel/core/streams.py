@@ -1,16 +1,23 @@
-"""Lets one step of a video's work run on a second core while the next step uses its results."""
+"""Ways to walk through a stream of frames without holding all of it."""
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
-def ahead(items: Generator[T], depth: int) -> Generator[T]:
-    """The same items, made on another thread up to `depth` before they are asked for. None may be None."""
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    items = iter(items)
+    while batch := list(islice(items, size)):
+        yield batch
+
+
+def prefetch(items: Generator[T], depth: int) -> Generator[T]:
+    """The same items, made on another thread up to `depth` before they are asked for. No item may be None."""
     with closing(items):
         if not depth:
             yield from items
