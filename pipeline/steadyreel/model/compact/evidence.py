@@ -34,7 +34,7 @@ class Evidence:
 class Pooling(nn.Module):
     """Sums pixels into cells, passing over those that match badly or that never change.
 
-    It also chooses among the channels: fine detail separates double exposures and overlays, and coarse detail survives noise.
+    It also chooses among the channels: fine detail separates overlays, and coarse detail survives noise.
     """
 
     def __init__(self, channels: int) -> None:

@@ -7,9 +7,10 @@ from torch.nn import functional
 
 from steadyreel.core.crop import Framing
 from steadyreel.core.path.online import room_of
-from steadyreel.core.path.residual_shake import HALF_DIAGONAL_PX, POSE_LEVERS
+from steadyreel.core.path.residual_shake import POSE_LEVERS
 from steadyreel.core.synthetic.camera import intended_path, random_carrier, shake
 from steadyreel.core.synthetic.chance import log_uniform
+from steadyreel.core.units import HALF_DIAGONAL_PX, TICKS_PER_S
 from steadyreel.model.compact.steering import Steering
 
 _PATHS, _FRAMES = 32, 100
@@ -60,4 +61,4 @@ def _camera_steps(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         jolts = shake(rng, _FRAMES, fps, random_carrier(rng), log_uniform(rng, 0.004, 0.05))
         wander = shake(rng, _FRAMES, 4 * fps, "hand", log_uniform(rng, 0.01, 0.1))
         paths.append(intended_path(rng, _FRAMES, fps) + jolts + wander)
-    return np.diff(np.stack(paths, axis=1), axis=0) / _ROOM, 30 / rates[:, None]
+    return np.diff(np.stack(paths, axis=1), axis=0) / _ROOM, TICKS_PER_S / rates[:, None]

@@ -5,9 +5,7 @@ videos, and after a few runs a lane moves on to the next segment of a shuffled o
 the seed and the run's number, so a resumed stream is the same stream and skips nothing to get there.
 """
 
-from collections import deque
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -16,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from steadyreel.core.streams import prefetch
 from steadyreel.errors import UsageError
 from steadyreel.model.data.batch import Batch, Frames, Needs, Pick
 from steadyreel.model.data.frames import decoded, truth_of
@@ -58,11 +57,7 @@ class BatchStream:
 
     def batches(self, first: int = 0) -> Generator[Batch, None, None]:
         """Endless, and decoded on another thread a little ahead of use."""
-        with ThreadPoolExecutor(1, "batches") as loader:
-            ahead = deque(loader.submit(self.batch, first + number) for number in range(_BATCHES_AHEAD))
-            for number in count(first + _BATCHES_AHEAD):
-                ahead.append(loader.submit(self.batch, number))
-                yield ahead.popleft().result()
+        return prefetch((self.batch(number) for number in count(first)), _BATCHES_AHEAD)
 
     def batch(self, number: int) -> Batch:
         runs = [self._run(number * self._needs.runs + place) for place in range(self._needs.runs)]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from steadyreel.core.units import TICKS_PER_S
 from steadyreel.errors import UsageError, check_choices
 
 TRANSFORMERS = (0, 1, 2, 3, 4)
@@ -33,7 +34,7 @@ class PaperSettings:
 
     @property
     def history_ages_s(self) -> tuple[float, ...]:
-        return tuple((7 + 6 * place) / 30 for place in range(self.history_length))
+        return tuple((7 + 6 * place) / TICKS_PER_S for place in range(self.history_length))
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ import torch
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides
 from steadyreel.core.motion import Motion
-from steadyreel.core.path.residual_shake import HALF_DIAGONAL_PX, expected_shake
+from steadyreel.core.path.residual_shake import expected_shake
+from steadyreel.core.units import HALF_DIAGONAL_PX
 from steadyreel.model.contract import Generator
 from steadyreel.model.data.frames import decoded, truth_of
 from steadyreel.model.data.shards import Shards
