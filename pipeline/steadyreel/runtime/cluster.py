@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -13,16 +13,20 @@ from unittest import mock
 import ray
 
 from steadyreel.errors import SteadyreelError, UsageError
+from steadyreel.runtime import gpu
+from steadyreel.runtime.memory import free_memory_bytes
 from steadyreel.runtime.scratch import Scratch
 from steadyreel.runtime.signals import keeping_sigterm_handler
-from steadyreel.runtime.sizing import usable_cores
+from steadyreel.runtime.sizing import Node, usable_cores
 
 _PRIVATE_ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: listen on loopback only, on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+_LONGEST_PROBE_S = 60
+_RAYS_OWN_BYTES = 500 << 20  # its servers, agents and idle processes
 _OBJECT_STORE_BYTES = 256 << 20  # videos travel as files, so the store holds next to nothing
-_LONGEST_SOCKET_FOLDER = 16  # Ray's socket paths add 90 bytes to it, and may have 107
+_LONGEST_SOCKET_FOLDER = 14  # Ray's socket paths add 92 bytes to it, and may have 107
 
 
 @contextmanager
@@ -44,7 +48,8 @@ def ray_cluster(address: str | None = None, *, runtime_envs: bool = True, **reso
         if is_private:
             temporary = tempfile.gettempdir()
             scratch = Scratch(temporary if len(temporary) <= _LONGEST_SOCKET_FOLDER else "/tmp")
-            options |= _private_options(cleanup.enter_context(closing(scratch)).path) | resources
+            # Ray lets everyone write to its folder, so that lies inside one that only this user can enter.
+            options |= _private_options(cleanup.enter_context(closing(scratch)).path / "r") | resources
         cleanup.callback(ray.shutdown)
         try:
             with keeping_sigterm_handler(), _confined() if is_private else nullcontext():
@@ -54,6 +59,30 @@ def ray_cluster(address: str | None = None, *, runtime_envs: bool = True, **reso
         yield is_private
 
 
+class ClusterView:
+    """The nodes that are alive. Ray counts cards that a CPU build of torch cannot use, so each node is asked once."""
+
+    def __init__(self, wants_gpus: bool) -> None:
+        self._wants_gpus = wants_gpus
+        self._has_gpu: dict[str, bool] = {}
+
+    def nodes(self) -> list[Node]:
+        totals = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+        if self._wants_gpus:
+            self._ask([node for node, has in totals.items() if has.get("GPU") and node not in self._has_gpu])
+        return sorted(
+            Node(has.get("CPU", 0), has["GPU"] if self._has_gpu.get(node) else 0, has.get("memory", 0))
+            for node, has in totals.items()
+        )
+
+    def _ask(self, nodes: list[str]) -> None:
+        probe = ray.remote(num_cpus=0, max_calls=1)(gpu.has_gpu)
+        answers = {node: probe.options(label_selector={"ray.io/node-id": node}).remote() for node in nodes}
+        for node, answer in answers.items():
+            with suppress(ray.exceptions.RayError):  # the node is leaving; if it stays, it is asked again
+                self._has_gpu[node] = ray.get(answer, timeout=_LONGEST_PROBE_S)
+
+
 def _private_options(folder: Path) -> dict[str, Any]:
     cores = usable_cores()
     return {
@@ -61,6 +90,7 @@ def _private_options(folder: Path) -> dict[str, Any]:
         "_system_config": {"enable_metrics_collection": False},
         "include_dashboard": False,
         "object_store_memory": _OBJECT_STORE_BYTES,
+        "_memory": max(free_memory_bytes() - _RAYS_OWN_BYTES, _RAYS_OWN_BYTES),
         "num_cpus": cores if cores != os.cpu_count() else None,
     }
 

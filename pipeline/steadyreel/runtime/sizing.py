@@ -2,19 +2,23 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
+
+from steadyreel.runtime.gpu import Device, DeviceChoice, local_device
+from steadyreel.runtime.memory import NeedsMemory, free_memory_bytes
 
 _MOST_USEFUL_THREADS = 16
+_USABLE_SHARE = 0.9  # of reserved memory. KubeRay offers a pod's whole limit, and Ray kills workers at 95% of it.
 
 
 class Node(NamedTuple):
     cores: float
-    gpus: float = 0
-    memory_bytes: float = math.inf
+    gpus: float
+    memory_bytes: float
 
 
 @dataclass(frozen=True)
@@ -23,19 +27,27 @@ class Demand:
 
     workers: int | None = None
     threads: int | None = None
-    device: Literal["auto", "cpu", "cuda"] = "cpu"
+    device: DeviceChoice = "cpu"
     workers_per_gpu: int = 1
     memory_bytes: int = 0
-    """The most that one worker needs."""
+    """The least that a worker is given, where a node has so much."""
 
 
 @dataclass(frozen=True)
 class Resources:
     """What one worker may use."""
 
-    device: Literal["cpu", "cuda"] = "cpu"
-    """`cuda`: a GPU is set aside for this worker, and is the first that it sees."""
+    device: Device = "cpu"
+    """`cuda`: a GPU that torch can use is set aside for this worker, and is the first that it sees."""
     threads: int = 1
+    memory_bytes: float = math.inf
+
+    def affordable_threads(self, peak_bytes: Callable[[int], int]) -> int:
+        """The most threads with which a job fits in memory, given the worker's peak for each number of them."""
+        for threads in range(self.threads, 0, -1):
+            if peak_bytes(threads) <= self.memory_bytes:
+                return threads
+        raise NeedsMemory(peak_bytes(1))
 
 
 @dataclass(frozen=True)
@@ -45,10 +57,11 @@ class Reservation:
     cores: float
     gpus: float
     memory_bytes: int
+    threads: int
 
     @property
     def resources(self) -> Resources:
-        return Resources("cuda" if self.gpus else "cpu", max(1, int(self.cores)))
+        return Resources("cuda" if self.gpus else "cpu", self.threads, self.memory_bytes * _USABLE_SHARE)
 
     def fits_in(self, nodes: Sequence[Node]) -> int:
         """How many such workers the nodes hold."""
@@ -59,40 +72,41 @@ class Reservation:
 def choose_reservation(demand: Demand, nodes: Sequence[Node], jobs: int, may_grow: bool = False) -> Reservation:
     """One worker for each GPU, or else each core. Where jobs or memory allow fewer, each gets more cores.
 
-    A number of workers that the nodes cannot hold is squeezed in, unless more nodes may come.
+    A node's memory is split evenly among its workers. More workers than cores are squeezed in if that was asked for
+    and no more nodes may come, but never more than the memory holds.
     """
-    must_fit = demand.workers and not may_grow
     on_gpu = demand.device == "cuda" or (demand.device == "auto" and any(node.gpus for node in nodes))
     gpus = _round_down(1 / demand.workers_per_gpu) if on_gpu else 0
+    least_memory = math.ceil(demand.memory_bytes / _USABLE_SHARE) + 1
     usable = [node for node in nodes if node.cores and (node.gpus or not on_gpu)]
     if not usable:  # the autoscaler has yet to bring a node, so its size is unknown
-        return Reservation(demand.threads or 1, gpus, demand.memory_bytes)
+        return Reservation(demand.threads or 1, gpus, least_memory, demand.threads or 1)
 
-    wanted = min(jobs, demand.workers or jobs)
-    per_node = math.ceil(wanted / len(usable))
-    memory = min(demand.memory_bytes, max(node.memory_bytes for node in usable))
-    if must_fit:
-        memory = min(memory, min(node.memory_bytes for node in usable) / per_node)
-    if demand.threads:
-        return Reservation(min(demand.threads, max(node.cores for node in usable)), gpus, int(memory))
+    least_memory = min(least_memory, int(max(node.memory_bytes for node in usable)))
+    usable = [node for node in usable if node.memory_bytes >= least_memory]
+    per_node = math.ceil(min(jobs, demand.workers or jobs) / len(usable))
 
     def cores_each(node: Node) -> float:
-        limits = [per_node, node.memory_bytes // memory if memory else per_node]
+        limits = [per_node, node.memory_bytes // least_memory]
         if on_gpu:
             limits.append(node.gpus * demand.workers_per_gpu)
-        elif not must_fit:
+        elif may_grow or not demand.workers:
             limits.append(node.cores)
         return node.cores / max(1, min(limits))
 
-    cores = min(_MOST_USEFUL_THREADS, *map(cores_each, usable))
-    return Reservation(int(cores) or _round_down(cores), gpus, int(memory))
+    if demand.threads:
+        share = min(demand.threads, max(node.cores for node in usable))
+    else:
+        share = min(_MOST_USEFUL_THREADS, *map(cores_each, usable))
+    cores = int(share) or _round_down(share)  # Ray takes no fraction above 1
+    memory = min(has / max(1, min(node_cores / share, has // least_memory)) for node_cores, _, has in usable)
+    return Reservation(cores, gpus, int(memory), math.ceil(share))
 
 
 def this_machine(demand: Demand) -> Resources:
     """What a worker may use that runs alone, without Ray."""
-    has_gpu = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    on_gpu = demand.device == "cuda" or (demand.device == "auto" and has_gpu)
-    return Resources("cuda" if on_gpu else "cpu", demand.threads or min(usable_cores(), _MOST_USEFUL_THREADS))
+    threads = demand.threads or min(usable_cores(), _MOST_USEFUL_THREADS)
+    return Resources(local_device(demand.device), threads, free_memory_bytes())
 
 
 def usable_cores() -> int:

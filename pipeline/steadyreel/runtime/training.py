@@ -29,13 +29,6 @@ class Group:
     on_gpus: bool
 
 
-def cluster_size() -> tuple[int, int, int]:
-    """The cluster's GPUs, its cores, and the cores of its smallest node that has any."""
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-    cores = [int(node["CPU"]) for node in nodes]
-    return int(sum(node.get("GPU", 0) for node in nodes)), sum(cores), min(cores, default=0)
-
-
 def run_on_group(job: Job, group: Group, attempts: int) -> Iterator[Any]:
     """Yields what the workers' jobs yield, and a line of text for each restart. A job must resume by itself.
 

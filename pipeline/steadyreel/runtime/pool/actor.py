@@ -1,5 +1,6 @@
 """The worker's side of the pool: a Ray actor that holds one handler, and the jobs that are between its steps."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +38,8 @@ class PoolActor:
 
     def load(self, pickled_factory: bytes, resources: Resources) -> Fault | None:
         reuse_freed_memory()
+        if resources.device == "cpu":
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray shows every GPU to an actor that reserved none
         try:
             self._handler = ray.cloudpickle.loads(pickled_factory)(resources)
         except Exception as error:
@@ -65,5 +68,6 @@ class PoolActor:
         try:
             state.value = step(state.value, state.progress)
         except Exception as error:
+            del self._jobs[key]
             return Fault.of(error)
         return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from steadyreel.errors import ReasonCode, SteadyreelError, UsageError
+from steadyreel.runtime.memory import NeedsMemory
 from steadyreel.runtime.sizing import Resources
 
 
@@ -35,9 +36,15 @@ class Fault:
     """The traceback, for an exception that looks like a bug."""
     is_usage: bool = False
     code: ReasonCode = ReasonCode.ERROR
+    needed_bytes: int | None = None
+    """The memory of a worker that could do the job, where this one has too little."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Fault":
+        if isinstance(error, NeedsMemory):
+            return cls(str(error), code=error.code, needed_bytes=error.needed_bytes)
+        if isinstance(error, MemoryError):
+            return cls("the worker ran out of memory", code=ReasonCode.OUT_OF_MEMORY)
         if isinstance(error, SteadyreelError | OSError):
             code = error.code if isinstance(error, SteadyreelError) else ReasonCode.STORAGE
             return cls(str(error) or type(error).__name__, is_usage=isinstance(error, UsageError), code=code)

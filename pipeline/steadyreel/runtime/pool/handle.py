@@ -1,6 +1,6 @@
 """The driver's side of one actor: where it is in its life, and which jobs it holds.
 
-placing -> loading -> serving -> (draining, after a fault) -> gone
+placing -> loading -> serving -> (draining, after a fault or to make way for larger actors) -> gone
 
 Each job is fetched, worked on and delivered. The three steps of three jobs overlap, and no more jobs than that are on
 an actor, which bounds its scratch space. Since the driver starts every step, it knows which job a crash belongs to.
@@ -16,6 +16,7 @@ from typing import Any
 
 import ray
 
+from steadyreel.errors import ReasonCode
 from steadyreel.runtime.pool.actor import PoolActor
 from steadyreel.runtime.pool.contract import Fault
 from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue
@@ -55,14 +56,18 @@ class ActorHandle:
         queue: RetryQueue,
         stall_seconds: float,
         on_start: Callable[[Fault | None], None],
+        on_too_large: Callable[[QueuedJob, Fault], None],
     ) -> None:
-        """`on_start` is told once the actor has loaded, or why it could not."""
+        """`on_start` is told once the actor has loaded, or why it could not. `on_too_large` takes over a job that
+        needs more memory than this actor reserved.
+        """
         self.state = State.PLACING
+        self.reservation = reservation
         self.node: str | None = None
         self.calls: dict[ray.ObjectRef, Callable[[Any], None]] = {}
         """The calls under way, each with what takes its answer."""
         self._queue = queue
-        self._on_start = on_start
+        self._on_start, self._on_too_large = on_start, on_too_large
         self._stall_seconds = stall_seconds
         self._steps: list[_ActiveJob | None] = [None, None, None]
         self._loading_since = 0.0
@@ -96,7 +101,7 @@ class ActorHandle:
         try:
             answer = ray.get(call)
         except ray.exceptions.RayError as error:
-            self._lose(Fault(_death_in_words(error)))
+            self._lose(_fault_of_death(error))
         else:
             on_answer(answer)
 
@@ -104,10 +109,12 @@ class ActorHandle:
         """Ask how the jobs are doing, and end the actor if one has stalled. Call it about once a second."""
         now = time.monotonic()
         if self.state is State.LOADING and now - self._loading_since > max(self._stall_seconds, _LEAST_LOAD_S):
-            self._lose(Fault("the worker hung while it loaded"))
+            self._lose(Fault("the worker hung while it loaded", code=ReasonCode.STALLED))
         running = [active for active in self._steps if active and active.is_running]
         if stalled := [active for active in running if now - active.progressed_at > self._stall_seconds]:
-            self._lose(Fault(f"the worker made no progress for {self._stall_seconds:g} s (--stall-seconds)"), stalled)
+            cause = f"the worker made no progress for {self._stall_seconds:g} s (--stall-seconds)"
+            code = ReasonCode.STALLED if self._steps[_WORK] in stalled else ReasonCode.STORAGE
+            self._lose(Fault(cause, code=code), stalled)
         elif running and not self._is_polling:
             self._is_polling = True
             self.calls[self._actor.poll.remote()] = self._on_polled
@@ -115,6 +122,14 @@ class ActorHandle:
     def close(self) -> list[ray.ObjectRef]:
         """Have an idle actor remove its scratch folder."""
         return [self._actor.close.remote()] if self.state in (State.SERVING, State.DRAINING) and self.is_idle else []
+
+    def drain(self) -> None:
+        """Have the actor finish the jobs that it has begun, and take no more."""
+        if self.state is State.SERVING:
+            self.state = State.DRAINING
+            self._advance()
+        elif self.state is not State.DRAINING:
+            self.kill()
 
     def kill(self) -> None:
         self.state = State.GONE
@@ -142,7 +157,10 @@ class ActorHandle:
         active = self._steps[step]
         assert active is not None
         active.is_running = False
-        if isinstance(answer, Fault):
+        if isinstance(answer, Fault) and answer.needed_bytes:
+            self._steps[step] = None
+            self._on_too_large(active.queued, answer)
+        elif isinstance(answer, Fault):
             # A GPU error may have broken the actor, so it finishes the jobs that it has begun and is replaced.
             self._steps[step], self.state = None, State.DRAINING
             self._queue.fail(active.queued, answer, self.node)
@@ -178,9 +196,9 @@ class ActorHandle:
             self._queue.fail(blamed.queued, fault, self.node)
 
 
-def _death_in_words(error: Exception) -> str:
+def _fault_of_death(error: Exception) -> Fault:
     if isinstance(error, ray.exceptions.OutOfMemoryError):
-        return "the worker's node ran out of memory: try fewer --workers"
+        return Fault("the worker's node ran out of memory", code=ReasonCode.OUT_OF_MEMORY)
     if isinstance(error, ray.exceptions.RayActorError):
-        return "the worker died: it crashed, ran out of memory, or lost its node"
-    return f"the worker failed: {error}"
+        return Fault("the worker died: it crashed, ran out of memory, or lost its node", code=ReasonCode.WORKER_DIED)
+    return Fault(f"the worker failed: {error}", code=ReasonCode.WORKER_DIED)

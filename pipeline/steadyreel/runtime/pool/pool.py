@@ -3,17 +3,24 @@
 Plain actors, since a video needs a deadline, a bounded number of retries and a worker to itself. The pool keeps a few
 more actors waiting than the cluster holds: the autoscaler reads them as demand, a new node starts them at once, and
 they vanish with the driver however it dies.
+
+A job's need of memory is known only once a worker has opened it. One that does not fit is set aside. When nothing else
+waits, the actors make way for fewer and larger ones, which take the smallest of those jobs, and so on upwards. No
+worker exceeds what it reserved from Ray, and none waits for memory.
 """
 
 import time
+from dataclasses import replace
 
 import ray
 
 from steadyreel.errors import UsageError
+from steadyreel.runtime.cluster import ClusterView
+from steadyreel.runtime.gpu import no_gpu_error
 from steadyreel.runtime.pool.contract import Fault, HandlerFactory, Heartbeat, Listener
 from steadyreel.runtime.pool.handle import ActorHandle, State
-from steadyreel.runtime.pool.retry_queue import RetryQueue, StoppedError
-from steadyreel.runtime.sizing import Demand, Node, choose_reservation
+from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue, StoppedError
+from steadyreel.runtime.sizing import Demand, choose_reservation
 
 _HEARTBEAT_S = 1.0
 _LONGEST_WAIT_S = 0.1
@@ -41,20 +48,24 @@ class Pool:
         self._stall_seconds = stall_seconds
         self._may_grow = may_grow
         self._prefetch = prefetch
-        self._nodes = _living_nodes()
+        self._cluster = ClusterView(wants_gpus=demand.device != "cpu")
+        self._nodes = self._cluster.nodes()
         self._reservation = choose_reservation(demand, self._nodes, queue.unfinished, may_grow)
         self._actors: list[ActorHandle] = []
+        self._set_aside: dict[QueuedJob, int] = {}  # with the bytes that each needs
         self._failed_starts: list[Fault] = []
         self._next_start_at = 0.0
         self._had_workers_at = time.monotonic()
 
     def run(self) -> None:
         if not self._may_grow and not self._reservation.fits_in(self._nodes):
-            raise UsageError("this machine has no GPU that Ray can see, so --device cuda cannot be met")
+            raise no_gpu_error()
         next_heartbeat_at = 0.0
         try:
-            while self._queue.unfinished:
+            while self._queue.unfinished or self._set_aside:
                 self._stop_if_none_can_start()
+                if self._set_aside and not self._queue.waiting:
+                    self._move_on_to_larger_jobs()
                 self._dispatch()
                 self._resize()
                 self._receive()
@@ -73,6 +84,29 @@ class Pool:
         elif time.monotonic() >= self._next_start_at:  # actors that die together, as with their node, count once
             self._failed_starts.append(fault)
             self._next_start_at = time.monotonic() + min(0.1 * 2 ** min(len(self._failed_starts), 10), 60)
+
+    def _note_too_large(self, queued: QueuedJob, fault: Fault) -> None:
+        assert fault.needed_bytes
+        larger = choose_reservation(replace(self._demand, memory_bytes=fault.needed_bytes), self._nodes, 1)
+        if larger.resources.memory_bytes < fault.needed_bytes:
+            self._queue.fail(queued, fault)
+        else:
+            self._queue.withdraw(queued)
+            self._set_aside[queued] = fault.needed_bytes
+
+    def _move_on_to_larger_jobs(self) -> None:
+        least_bytes = min(self._set_aside.values())
+        if least_bytes > self._reservation.resources.memory_bytes:
+            self._demand = replace(self._demand, memory_bytes=least_bytes)
+            jobs = self._queue.unfinished + len(self._set_aside)
+            self._reservation = choose_reservation(self._demand, self._nodes, jobs, self._may_grow)
+        for actor in self._actors:
+            if actor.reservation.memory_bytes < self._reservation.memory_bytes:
+                actor.drain()
+        for queued, needed_bytes in reversed(list(self._set_aside.items())):
+            if needed_bytes <= max(least_bytes, self._reservation.resources.memory_bytes):
+                del self._set_aside[queued]
+                self._queue.resubmit(queued)
 
     def _stop_if_none_can_start(self) -> None:
         if self._failed_starts and not self._in_state(State.LOADING, State.SERVING, State.DRAINING):
@@ -107,7 +141,12 @@ class Pool:
         if time.monotonic() >= self._next_start_at:
             for _ in range(-surplus):
                 actor = ActorHandle(
-                    self._pickled_factory, self._reservation, self._queue, self._stall_seconds, self._note_start
+                    self._pickled_factory,
+                    self._reservation,
+                    self._queue,
+                    self._stall_seconds,
+                    self._note_start,
+                    self._note_too_large,
                 )
                 self._actors.append(actor)
 
@@ -132,7 +171,7 @@ class Pool:
         self._listener(Heartbeat(len(working), [job for actor in working for job in actor.progress()]))
 
     def _follow_cluster(self) -> None:
-        nodes = _living_nodes()
+        nodes = self._cluster.nodes()
         if nodes != self._nodes:
             self._nodes = nodes
             reservation = choose_reservation(self._demand, nodes, self._queue.unfinished or 1, may_grow=True)
@@ -145,8 +184,3 @@ class Pool:
             ray.wait(closing, num_returns=len(closing), timeout=2)
         for actor in actors:
             actor.kill()
-
-
-def _living_nodes() -> list[Node]:
-    totals = (node["Resources"] for node in ray.nodes() if node["Alive"])
-    return sorted(Node(has.get("CPU", 0), has.get("GPU", 0), has.get("memory", 0)) for has in totals)

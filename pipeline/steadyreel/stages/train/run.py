@@ -13,6 +13,7 @@ import torch
 from steadyreel.errors import UsageError
 from steadyreel.model.training.loop import WEIGHTS_NAME, TrainingProgress
 from steadyreel.model.training.settings import TrainingPlan
+from steadyreel.runtime.gpu import local_device
 from steadyreel.stages.train.job import train_on_device
 from steadyreel.stages.train.settings import WorkerSettings
 from steadyreel.store.places import Place
@@ -41,24 +42,21 @@ def train(shards: str | Place, run: str | Place, plan: TrainingPlan, settings: W
 def _in_process(
     plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings
 ) -> Generator[TrainingProgress | str]:
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise UsageError("--device cuda: torch sees no GPU here")
     if settings.threads:
         torch.set_num_threads(settings.threads)
-    on_gpu = settings.device != "cpu" and torch.cuda.is_available()
-    yield from train_on_device(plan, shards, run, torch.device("cuda" if on_gpu else "cpu"))
+    yield from train_on_device(plan, shards, run, torch.device(local_device(settings.device)))
 
 
 def _on_ray(
     plan: TrainingPlan, shards: Place, run: Place, settings: WorkerSettings
 ) -> Generator[TrainingProgress | str]:
-    from steadyreel.runtime.cluster import ray_cluster
-    from steadyreel.runtime.training import Group, cluster_size, run_on_group
+    from steadyreel.runtime.cluster import ClusterView, ray_cluster
+    from steadyreel.runtime.training import Group, run_on_group
 
     with ray_cluster(settings.ray_address) as is_private:
-        gpus, cores, node_cores = cluster_size()
-        if is_private and not torch.cuda.is_available():
-            gpus = 0  # Ray counts cards that a CPU build of torch cannot use
+        nodes = [node for node in ClusterView(wants_gpus=settings.device != "cpu").nodes() if node.cores]
+        gpus, cores = int(sum(node.gpus for node in nodes)), int(sum(node.cores for node in nodes))
+        node_cores = int(min((node.cores for node in nodes), default=0))
         on_gpus = settings.device == "cuda" or (settings.device == "auto" and gpus > 0)
         workers = settings.workers or (max(1, gpus) if on_gpus else 1)
         share = min(cores // workers, _GPU_WORKER_THREADS if on_gpus else node_cores)
