@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import tyro
 
 from steadyreel.store.metrics.schema import Row
-from steadyreel.store.metrics.writer import MetricsWriter
+from steadyreel.store.metrics.writer import RowWriter, publish_pending
 from steadyreel.store.places import Place
 
 _SQL = "SELECT source, shake_before, shake_after, reason FROM videos ORDER BY shake_after DESC LIMIT 10"
@@ -56,7 +56,7 @@ def main(rows: int = 100_000, repeats: int = 5, keep: Path | None = None) -> Non
 
 def write_made_up_rows(output: Place, count: int) -> None:
     chance = random.Random(0)
-    writer = MetricsWriter(lambda name, content: (output / name).write_bytes(content))
+    writer = RowWriter(output)
     first_night = datetime.now(UTC).replace(hour=1, minute=0) - timedelta(days=_NIGHTS)
     for number in range(count):
         night = chance.randrange(_NIGHTS)
@@ -64,6 +64,7 @@ def write_made_up_rows(output: Place, count: int) -> None:
         source = f"s3://uploads/{finished_at:%Y/%m/%d}/IMG_{number:06}.MOV"
         writer.add(Row(source=source, run_id=f"night-{night}", finished_at=finished_at, **_made_up_result(chance)))
     writer.flush()
+    publish_pending(output)
 
 
 def _made_up_result(chance: random.Random) -> dict:

@@ -1,3 +1,5 @@
+import io
+import itertools
 import re
 from dataclasses import fields
 from datetime import UTC, datetime, timedelta
@@ -9,68 +11,141 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from steadyreel.errors import UsageError
+from steadyreel.errors import SteadyreelError, UsageError
 from steadyreel.store import metrics_motion
+from steadyreel.store.metrics.erasure import erase_rows
 from steadyreel.store.metrics.schema import Row
-from steadyreel.store.metrics.writer import MetricsWriter
+from steadyreel.store.metrics.sql import read_rows
+from steadyreel.store.metrics.writer import RowWriter, publish_pending
 from steadyreel.store.places import Place
 
 NIGHT = datetime(2027, 1, 2, 23, 59, tzinfo=UTC)
 
 
-def writer_to(folder, **options):
-    return MetricsWriter(lambda name, content: (Place.of(folder) / name).write_bytes(content), **options)
+def scored(source, **columns):
+    return Row(**{"source": source, "status": "scored", "finished_at": NIGHT, **columns})
 
 
-def sources_in(folder):
-    return sorted(pq.read_table(folder / "metrics")["source"].to_pylist())
+def flushed(output, *rows, **options):
+    """A writer that has flushed after each row."""
+    writer = RowWriter(Place.of(output), **options)
+    for row in rows:
+        writer.add(row)
+        writer.flush()
+    return writer
+
+
+def published_sources(output):
+    """As another tool reads them."""
+    files = [Place(entry.url) for entry in (Place.of(output) / "metrics").list()]
+    return sorted(source for file in files for source in pq.read_table(file.open())["source"].to_pylist())
+
+
+def queried_sources(output):
+    return sorted(read_rows(Place.of(output), ["source"])["source"].to_pylist())
 
 
 def test_duckdb_pandas_and_pyarrow_read_the_files_directly(tmp_path):
-    writer = writer_to(tmp_path)
-    writer.add(Row(source="a", status="scored", shake_after=0.5, timeline_after=[0.5, None], finished_at=NIGHT))
-    writer.add(
-        Row(source="b", status="rejected", unmeasured={"ve_after": "why"}, finished_at=NIGHT + timedelta(hours=1))
-    )
-    writer.flush()
+    later = scored("b", unmeasured={"ve_after": "why"}, finished_at=NIGHT + timedelta(hours=1))
+    flushed(tmp_path, scored("a", shake_after=0.5, timeline_after=[0.5, None]), later)
+    publish_pending(Place.of(tmp_path))
     assert sorted(path.name for path in (tmp_path / "metrics").iterdir()) == ["date=2027-01-02", "date=2027-01-03"]
-    assert sources_in(tmp_path) == ["a", "b"]
+    assert pq.read_table(tmp_path / "metrics")["source"].to_pylist() == ["a", "b"]
     assert pd.read_parquet(tmp_path / "metrics").shake_after.mean() == 0.5
     sql = f"SELECT timeline_after, unmeasured['ve_after'] FROM '{tmp_path}/metrics/*/*.parquet' ORDER BY source"
     assert duckdb.sql(sql).fetchall() == [([0.5, None], None), (None, "why")]
 
 
-def test_after_every_flush_each_row_is_there_once_and_the_files_are_few(tmp_path):
-    writer, names = writer_to(tmp_path, rows_per_file=10), [f"{number:02}" for number in range(24)]
-    for done in range(0, 24, 3):
-        for name in names[done : done + 3]:
-            writer.add(Row(source=name, status="scored", finished_at=NIGHT))
+def test_a_published_file_never_changes_and_the_files_are_few(tmp_path):
+    writer, names, seen = flushed(tmp_path, rows_per_file=20), [f"{number:02}" for number in range(45)], set()
+    for name in names:
+        writer.add(scored(name))
         writer.flush()
-        assert sources_in(tmp_path) == names[: done + 3]
+        now = set((Place.of(tmp_path) / "metrics").list())
+        assert seen <= now and len(list(tmp_path.rglob("*.parquet"))) <= 16 + len(now)
+        seen = now
+    assert (published_sources(tmp_path), queried_sources(tmp_path)) == (names[:40], names)
+    publish_pending(Place.of(tmp_path))
+    assert published_sources(tmp_path) == names
     assert len(list(tmp_path.rglob("*.parquet"))) == 3
 
 
-def test_a_flush_whose_reply_was_lost_can_be_repeated(tmp_path):
-    faults = [OSError("timed out")]
-
-    def publish(name, content):
-        (Place.of(tmp_path) / name).write_bytes(content)
-        if faults:
-            raise faults.pop()
-
-    writer = MetricsWriter(publish)
-    writer.add(Row(source="a", status="scored"))
-    with pytest.raises(OSError, match="timed out"):
-        writer.flush()
+def test_another_run_may_publish_a_live_runs_rows(folder):
+    writer = flushed(folder, scored("a"), scored("b"))
+    publish_pending(folder)
+    writer.add(scored("c"))
     writer.flush()
-    assert sources_in(tmp_path) == ["a"]
+    publish_pending(folder)
+    assert published_sources(folder) == queried_sources(folder) == ["a", "b", "c"]
+
+
+def test_two_runs_that_publish_at_once_leave_each_row_once(tmp_path, monkeypatch):
+    writer, write_bytes = flushed(tmp_path, scored("a")), Place.write_bytes
+
+    def overtaken(place, content):
+        monkeypatch.undo()
+        writer.add(scored("b"))
+        writer.flush()
+        publish_pending(Place.of(tmp_path))
+        write_bytes(place, content)
+
+    monkeypatch.setattr(Place, "write_bytes", overtaken)
+    publish_pending(Place.of(tmp_path))
+    assert published_sources(tmp_path) == ["a", "b"]
+
+
+@pytest.mark.parametrize("steps", range(1, 8))
+def test_a_kill_or_a_lost_reply_after_any_step_neither_loses_nor_doubles_a_row(tmp_path, monkeypatch, steps):
+    done = itertools.count(1)
+
+    def failing(step):
+        def fail_after(*arguments):
+            step(*arguments)
+            if next(done) == steps:
+                raise OSError("timed out")
+
+        return fail_after
+
+    for name in ("write_bytes", "remove"):
+        monkeypatch.setattr(Place, name, failing(getattr(Place, name)))
+    writer, added = RowWriter(Place.of(tmp_path), rows_per_file=3), []
+    with pytest.raises(OSError, match="timed out"):
+        for name in "abc":
+            added.append(name)
+            writer.add(scored(name))
+            writer.flush()
+    assert queried_sources(tmp_path) == added
+    writer.flush()
+    publish_pending(Place.of(tmp_path))
+    assert published_sources(tmp_path) == added
+
+
+def test_erased_rows_are_in_no_byte_and_do_not_come_back(folder):
+    clash = scored("b", reason="holds the result of secret")
+    writer = flushed(folder, scored("secret"), clash, scored("c", original="secret"), scored("d"), rows_per_file=2)
+    writer.add(scored("secret", finished_at=NIGHT + timedelta(seconds=1)))
+    writer.flush()
+    assert erase_rows(folder, "secret".__eq__, dry_run=True) == {"secret": 3}
+    assert erase_rows(folder, "secret".__eq__, reword=lambda text: text.replace("secret", "another")) == {"secret": 3}
+    writer.add(scored("e"))
+    writer.flush()
+    assert published_sources(folder) == ["b", "d", "e"]
+    for entry in folder.list():
+        content = Place(entry.url).read_bytes()
+        assert b"secret" not in content and "secret" not in str(pq.read_table(io.BytesIO(content)).to_pylist())
+
+
+def test_a_damaged_file_is_named_once_the_rest_is_erased(tmp_path):
+    flushed(tmp_path, scored("secret"), scored("b"), rows_per_file=2)
+    (Place.of(tmp_path) / "metrics/date=2027-01-01/damaged.parquet").write_bytes(b"no")
+    with pytest.raises(SteadyreelError, match=r"damaged\.parquet"):
+        erase_rows(Place.of(tmp_path), "secret".__eq__)
+    assert queried_sources(tmp_path) == ["b"]
 
 
 def test_a_name_that_is_not_utf8_and_a_nan_are_stored_harmlessly(tmp_path):
-    writer = writer_to(tmp_path)
-    writer.add(Row(source="caf\udce9.mp4", status="scored", shake_after=float("nan")))
-    writer.flush()
-    [row] = pq.read_table(tmp_path / "metrics").to_pylist()
+    flushed(tmp_path, scored("caf\udce9.mp4", shake_after=float("nan")))
+    [row] = read_rows(Place.of(tmp_path)).to_pylist()
     assert (row["source"], row["shake_after"]) == ("caf\\udce9.mp4", None)
 
 

@@ -8,7 +8,7 @@ from datetime import date
 import duckdb
 
 from steadyreel.errors import UsageError
-from steadyreel.store.metrics.sql import open_metrics
+from steadyreel.store.metrics.sql import Connection, ask_metrics
 from steadyreel.store.places import Place
 
 _UNLIMITED = 1_000_000_000
@@ -17,13 +17,15 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def query(output: str | Place, sql: str, style: str = "table", since: date | None = None) -> None:
     """Prints the answer as a `table`, `csv` or `json`."""
-    with open_metrics(Place.of(output), since) as connection:
-        try:
-            answer = connection.sql(sql)
-            if answer is not None:  # a COPY has none
-                _PRINTERS[style](answer)
-        except duckdb.Error as error:
-            raise UsageError(str(error)) from None
+
+    def print_answer(connection: Connection) -> None:
+        if (answer := connection.sql(sql)) is not None:  # a COPY has none
+            _PRINTERS[style](answer)
+
+    try:
+        ask_metrics(Place.of(output), print_answer, since)
+    except duckdb.Error as error:
+        raise UsageError(str(error)) from None
 
 
 def _print_table(answer: duckdb.DuckDBPyRelation) -> None:

@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import os
 import re
 import subprocess
 import sys
@@ -55,14 +54,13 @@ def test_since_leaves_earlier_days_unread(folder, ask):
 def test_the_name_of_output_is_taken_literally(tmp_path, ask):
     write_rows(tmp_path / "label=x" / "it's 1", *HISTORY)
     output = write_rows(tmp_path / "label=x" / "it's [1]", {"source": "mine"})
-    os.utime(next(Path(output).rglob("*.parquet")), (0, 0))
     assert ask(output, "SELECT source, label FROM videos") == [("mine", "steadyreel")]
 
 
 def test_files_from_before_a_column_was_added_still_open(tmp_path, ask):
     [path] = Path(write_rows(tmp_path, {"source": "old"})).rglob("*.parquet")
-    pq.write_table(pq.ParquetFile(path).read().drop_columns(["cropping"]), path)
-    assert ask(tmp_path, "SELECT avg(cropping) FROM videos") == [(None,)]
+    pq.write_table(pq.ParquetFile(path).read().drop_columns(["cropping", "hdr"]), path)
+    assert ask(tmp_path, "SELECT avg(cropping), max(hdr LIKE 'h%') FROM videos") == [(None, None)]
     write_rows(tmp_path, {"source": "new", "cropping": 0.9})
     assert ask(tmp_path, "SELECT source, cropping FROM videos ORDER BY 1") == [("new", 0.9), ("old", None)]
 
@@ -97,7 +95,28 @@ def test_a_wrong_call_names_its_cause(tmp_path, capsys, rows, sql, message):
     assert message in capsys.readouterr().err
 
 
-def test_a_damaged_file_is_named(tmp_path, capsys):
+@pytest.mark.parametrize(
+    "damage",
+    [lambda content: content[:100], lambda content: b"", lambda content: content[:4] + bytes(400) + content[404:]],
+    ids=["cut short", "empty", "zeroed values"],
+)
+def test_a_damaged_file_is_left_out_and_named(folder, capsys, damage):
+    write_rows(folder, {"source": "lost"})
+    [entry] = (folder / "metrics").list()
+    Place(entry.url).write_bytes(damage(Place(entry.url).read_bytes()))
+    assert main(["query", write_rows(folder, {"source": "kept"}), "SELECT source FROM videos", "--format", "csv"]) == 0
+    printed = capsys.readouterr()
+    assert printed.out.split() == ["source", "kept"]
+    assert f"{entry.url} is damaged" in printed.err
+
+
+def test_a_pruned_upload_stays_in_history_alone(tmp_path, ask):
+    write_rows(tmp_path, *HISTORY, {"source": "b", "status": "pruned", "run_id": "4", "finished_at": TUESDAY})
+    assert ask(tmp_path, "SELECT DISTINCT source FROM videos") == [("a",)]
+    assert ask(tmp_path, "SELECT (SELECT count(*) FROM history), max(run_id) FROM runs") == [(5, "3")]
+
+
+def test_with_no_whole_file_a_query_fails(tmp_path, capsys):
     [path] = Path(write_rows(tmp_path, {"source": "a"})).rglob("*.parquet")
     path.write_bytes(path.read_bytes()[:100])
     assert main(["query", str(tmp_path), "FROM videos"]) == 1

@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 SCHEMA_VERSION = 1
 METRICS_FOLDER = "metrics"
+PENDING_FOLDER = "metrics-pending"
 
-Status = Literal["stabilized", "unchanged", "rejected", "failed", "scored"]
+Status = Literal["stabilized", "unchanged", "rejected", "failed", "scored", "pruned"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +91,21 @@ class Row:
     rule: str | None = None
     schema_version: int = SCHEMA_VERSION
 
+
+SQL_TYPES: dict[Any, str] = {
+    Status: "VARCHAR",
+    str: "VARCHAR",
+    str | None: "VARCHAR",
+    int: "BIGINT",
+    int | None: "BIGINT",
+    float | None: "DOUBLE",
+    bool | None: "BOOLEAN",
+    datetime: "TIMESTAMPTZ",
+    datetime | None: "TIMESTAMPTZ",
+    list[str]: "VARCHAR[]",
+    list[float | None] | None: "DOUBLE[]",
+    dict[str, str]: "MAP(VARCHAR, VARCHAR)",
+}
 
 # Some of a row's columns, by name, as in `Row(source=..., status=..., **columns)`.
 Columns = dict[str, Any]
