@@ -1,10 +1,11 @@
-"""Times `--help`, and `query` and `report` on made-up rows, beside a bare `import torch`."""
+"""Times `--help`, and `query`, `report` and `explain` on made-up rows, beside a bare `import torch`."""
 
 import random
 import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,9 +19,9 @@ from steadyreel.store.places import Place
 _SQL = "SELECT source, shake_before, shake_after, reason FROM videos ORDER BY shake_after DESC LIMIT 10"
 _NIGHTS = 10
 _TROUBLES = [
-    ("rejected", "it has no video stream"),
-    ("rejected", "it is cut short after frame 212"),
-    ("failed", "the worker died"),
+    ("rejected", "no_picture", "it has no video stream"),
+    ("rejected", "cut_short", "it is cut short after frame 212"),
+    ("failed", "worker_died", "the worker died"),
 ]
 
 
@@ -41,6 +42,7 @@ def main(rows: int = 100_000, repeats: int = 5, keep: Path | None = None) -> Non
             "`stabilize --help`": [steadyreel, "stabilize", "--help"],
             "`query`, the ten shakiest": [steadyreel, "query", output, _SQL],
             "`report`": [steadyreel, "report", output],
+            "`explain`": [steadyreel, "explain", output, "IMG_000007.MOV"],
         }
         seconds: dict[str, list[float]] = {name: [] for name in commands}
         for _ in range(repeats):
@@ -62,15 +64,21 @@ def write_made_up_rows(output: Place, count: int) -> None:
         night = chance.randrange(_NIGHTS)
         finished_at = first_night + timedelta(days=night, seconds=chance.uniform(0, count / 20))
         source = f"s3://uploads/{finished_at:%Y/%m/%d}/IMG_{number:06}.MOV"
-        writer.add(Row(source=source, run_id=f"night-{night}", finished_at=finished_at, **_made_up_result(chance)))
+        row = Row(source=source, run_id=f"night-{night}", finished_at=finished_at, **_made_up_result(chance))
+        writer.add(row)
+        if row.status == "stabilized" and night == _NIGHTS - 1 and number % 10 == 0:
+            shake = row.shake_after * chance.lognormvariate(-0.3, 0.3)
+            writer.add(replace(row, label="smoother", run_id="trial", shake_after=shake, cropping=row.cropping - 0.03))
+        if number % 100_000 == 0:
+            writer.flush()
     writer.flush()
     publish_pending(output)
 
 
 def _made_up_result(chance: random.Random) -> dict:
     if chance.random() < 0.02:
-        status, reason = chance.choices(_TROUBLES, [6, 3, 1])[0]
-        return {"status": status, "reason": reason}
+        status, code, reason = chance.choices(_TROUBLES, [6, 3, 1])[0]
+        return {"status": status, "reason_code": code, "reason": reason}
     seconds, steady = chance.randint(10, 110), chance.random() < 0.15
     before = chance.lognormvariate(-2 if steady else 1.1, 0.6)
     after = before if steady else before * chance.lognormvariate(-2, 0.4)
@@ -78,6 +86,7 @@ def _made_up_result(chance: random.Random) -> dict:
     return {
         "status": "unchanged" if steady else "stabilized",
         "reason": "steady already" if steady else None,
+        "reason_code": "steady" if steady else None,
         "shake_before": before,
         "shake_after": after,
         "ve_before": 1 / (1 + (before / 4) ** 2),
@@ -89,6 +98,8 @@ def _made_up_result(chance: random.Random) -> dict:
         "distortion": chance.uniform(0.96, 1),
         "stability": chance.uniform(0.7, 0.95),
         "frames": 30 * seconds,
+        "cpu_s": 1.7 * seconds,
+        "bytes_out": 1_500_000 * seconds,
         "duration_s": float(seconds),
         "total_s": seconds * chance.uniform(0.8, 1.2),
     }

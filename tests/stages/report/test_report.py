@@ -28,10 +28,46 @@ def test_the_page_has_totals_gains_failures_and_the_worst_first(folder):
     text = text_of(page)
     assert "videos 5 rejected 3 stabilized 2" in text
     assert "0.300 ± 0.141" in text
-    assert "3 rejected cut short at frame 10" in text
+    assert "3 rejected – cut short at frame 10" in text
     assert text.index("wild.mp4") < text.index("mild.mp4")
     assert "V1.0h1V0.0h1V3.0h1" in page
     assert [address[:5] for address in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:"] * 2
+
+
+def test_reasons_are_grouped_by_their_code(tmp_path):
+    damaged = {"status": "rejected", "reason_code": "damaged"}
+    page = page_about(
+        tmp_path,
+        {"source": "a", "reason": "a hole in the middle", **damaged},
+        {"source": "b", "reason": "bytes that do not decode", **damaged},
+        {"source": "c", "status": "unchanged", "reason_code": "steady", "reason": "steady already"},
+    )
+    assert "2 rejected damaged a hole in the middle a 1 unchanged steady steady already c" in text_of(page)
+
+
+def test_two_labels_are_compared_only_on_the_videos_that_both_have(tmp_path):
+    def row(source, label, shake, cropping, bytes_out):
+        return {"source": source, "label": label, "shake_after": shake, "cropping": cropping, "bytes_out": bytes_out}
+
+    page = page_about(
+        tmp_path,
+        row("a.mp4", "steadyreel", 4.0, 0.9, 100),
+        row("b.mp4", "steadyreel", 1.0, 0.9, 300),
+        row("not-in-the-trial.mp4", "steadyreel", 50.0, 0.5, 9000),
+        row("a.mp4", "trial", 0.5, 0.8, 200),
+        row("b.mp4", "trial", 2.0, 0.9, 400),
+    )
+    assert "videos 3 results 5" in text_of(page)
+    assert "trial steadyreel 2 ×0.50 1 1 -0.050 ×1.50 – a.mp4" in text_of(page)
+
+
+def test_the_page_names_a_file_that_it_left_out(tmp_path):
+    (Place.of(tmp_path) / "metrics/date=2027-01-01/broken.parquet").write_bytes(b"no")
+    assert "broken.parquet is damaged" in text_of(page_about(tmp_path, {"source": "a"}))
+
+
+def test_an_output_whose_uploads_were_all_pruned_still_has_a_page(tmp_path):
+    assert "videos 0" in text_of(page_about(tmp_path, {"source": "a"}, {"source": "a", "status": "pruned"}))
 
 
 def test_what_users_wrote_stays_text(tmp_path):

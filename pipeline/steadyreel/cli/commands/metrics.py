@@ -46,3 +46,19 @@ class Report:
 
         print(report(self.output, self.page, self.since))
         return 0
+
+
+@dataclass(frozen=True)
+class Explain:
+    """Say what happened to one upload and why, with the commands that redo it or show it beside its source."""
+
+    output: Positional[str]
+    """The OUTPUT of `stabilize` or `evaluate`."""
+    source: Positional[str]
+    """The upload's path or URL, or its result's. Its path below INPUT, or its file name, does if it is unique."""
+
+    def run(self) -> int:
+        from steadyreel.stages.explain.run import explain
+
+        print(explain(self.output, self.source))
+        return 0

@@ -6,8 +6,9 @@ VE_BIN_COUNT = 25
 
 LATEST = """
 CREATE TEMP TABLE latest AS
-SELECT source, label, status, reason, duration_s, frames, total_s, shake_before, shake_after, ve_before, ve_after,
-       cropping, distortion, stability, confidence_after, timeline_before, timeline_after
+SELECT source, coalesce(original, source) AS upload, label, status, reason, reason_code, duration_s, frames, total_s,
+       cpu_s, bytes_out, shake_before, shake_after, ve_before, ve_after, cropping, distortion, stability,
+       confidence_after, timeline_before, timeline_after
 FROM videos
 """
 
@@ -16,6 +17,22 @@ SELECT label, count(*) AS videos, median(shake_before) AS shake_before, median(s
        avg(ve_after) AS ve, avg(ve_after - ve_before) AS ve_gain, stddev_samp(ve_after - ve_before) AS ve_gain_spread,
        avg(cropping) AS cropping, avg(distortion) AS distortion, avg(stability) AS stability
 FROM latest GROUP BY label ORDER BY videos DESC, label
+"""
+
+# Each two of some labels, on the uploads that both scored. Shakes are floored, so that near-zero ones give no wild ratio.
+LABEL_PAIRS = f"""
+WITH compared AS (
+    SELECT *, list_position($labels, label) AS place, greatest(shake_after, {SHAKE_RANGE[0]}) AS shake
+    FROM latest WHERE place IS NOT NULL AND shake_after IS NOT NULL
+)
+SELECT a.label AS baseline, b.label AS label, count(*) AS videos, geomean(b.shake / a.shake) AS shake_ratio,
+       count(*) FILTER (b.shake < 0.9 * a.shake) AS steadier, count(*) FILTER (b.shake > 1.1 * a.shake) AS shakier,
+       avg(b.cropping - a.cropping) AS cropping_gain,
+       sum(b.bytes_out) FILTER (a.bytes_out > 0) / sum(a.bytes_out) FILTER (b.bytes_out > 0) AS size_ratio,
+       sum(b.cpu_s) FILTER (a.cpu_s > 0) / sum(a.cpu_s) FILTER (b.cpu_s > 0) AS cpu_ratio,
+       arg_max(upload, abs(b.shake - a.shake)) AS most_unlike
+FROM compared a JOIN compared b USING (upload) WHERE a.place < b.place
+GROUP BY a.label, b.label, a.place, b.place ORDER BY a.place, b.place
 """
 
 _BINS = """
@@ -40,7 +57,8 @@ FROM history GROUP BY date ORDER BY date
 
 TABLES = {
     "totals": """
-        SELECT count(*) AS videos, sum(duration_s) / 3600 AS hours, sum(frames) / nullif(sum(total_s), 0) AS fps,
+        SELECT count(*) AS videos, count(DISTINCT upload) AS uploads, sum(duration_s) / 3600 AS hours,
+               sum(frames) / nullif(sum(total_s), 0) AS fps,
                count(*) FILTER (shake_after IS NULL AND status NOT IN ('rejected', 'failed')) AS unmeasured
         FROM latest
     """,
@@ -51,12 +69,14 @@ TABLES = {
                footage_s / nullif(wall_s, 0) AS speed
         FROM runs ORDER BY started_at DESC LIMIT 7
     """,
-    # Reasons that differ only in their numbers are one kind of failure.
-    "failures": """
-        SELECT status, count(*) AS videos, arg_min(reason, source) AS reason, min(source) AS example
-        FROM latest WHERE status IN ('rejected', 'failed')
-        GROUP BY status, regexp_replace(reason, '[0-9][0-9.,]*', '#', 'g') ORDER BY videos DESC, example LIMIT 10
+    # In rows from before there were codes, reasons that differ only in their numbers are of one kind.
+    "reasons": """
+        SELECT status, reason_code, count(*) AS videos, arg_min(reason, source) AS reason, min(source) AS example
+        FROM latest WHERE status IN ('unchanged', 'rejected', 'failed')
+        GROUP BY status, reason_code, coalesce(reason_code, regexp_replace(reason, '[0-9][0-9.,]*', '#', 'g'))
+        ORDER BY videos DESC, example LIMIT 30
     """,
+    "damaged_files": "FROM damaged_files",
     "worst": """
         SELECT * FROM latest WHERE shake_after IS NOT NULL ORDER BY shake_after DESC, source LIMIT 20
     """,

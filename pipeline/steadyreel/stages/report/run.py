@@ -34,14 +34,16 @@ def report(output: str | Place, page: str | Place | None = None, since: date | N
 def _answers(connection: Connection) -> dict[str, Any]:
     connection.execute(questions.LATEST)
     labels = _ask(connection, questions.LABELS)
-    for label in labels[:_CHARTED_LABELS]:
-        shake, ve = (_ask(connection, sql, label["label"]) for sql in (questions.SHAKE_BINS, questions.VE_BINS))
+    charted = labels[:_CHARTED_LABELS]
+    for label in charted:
+        shake, ve = (_ask(connection, sql, [label["label"]]) for sql in (questions.SHAKE_BINS, questions.VE_BINS))
         label["chart"] = charts.distributions(shake, ve) if shake else None
     tables = {name: _ask(connection, sql) for name, sql in questions.TABLES.items()}
+    tables["pairs"] = _ask(connection, questions.LABEL_PAIRS, {"labels": [row["label"] for row in charted] or [""]})
     return tables | {"labels": labels, "trend": charts.trend(_ask(connection, questions.NIGHTS))}
 
 
-def _ask(connection: Connection, sql: str, *parameters: str) -> list[dict[str, Any]]:
+def _ask(connection: Connection, sql: str, parameters: object = None) -> list[dict[str, Any]]:
     answer = connection.execute(sql, parameters)
     names = [column[0] for column in answer.description]
     return [dict(zip(names, row, strict=True)) for row in answer.fetchall()]

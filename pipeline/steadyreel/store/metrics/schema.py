@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 SCHEMA_VERSION = 1
+DEFAULT_LABEL = "steadyreel"
 METRICS_FOLDER = "metrics"
 PENDING_FOLDER = "metrics-pending"
 
@@ -25,7 +26,7 @@ class Row:
     status: Status
     reason: str | None = None
     reason_code: str | None = None  # an `errors.ReasonCode`
-    label: str = "steadyreel"
+    label: str = DEFAULT_LABEL
     category: str | None = None
 
     shake_before: float | None = None

@@ -1,0 +1,1 @@
+"""Says what happened to one upload, from its rows in the metrics."""

@@ -1,0 +1,86 @@
+"""The settings behind a row, and the shell commands that redo it or show it beside its source."""
+
+import json
+import os
+import shlex
+from dataclasses import asdict
+from pathlib import PurePosixPath
+from types import SimpleNamespace
+from typing import Any
+
+from steadyreel.scores.settings import ScoreSettings
+from steadyreel.stages.stabilize.profile import Profile
+from steadyreel.stages.stabilize.settings import StabilizeSettings
+from steadyreel.store.metrics.schema import DEFAULT_LABEL
+from steadyreel.store.names import restored
+from steadyreel.store.places import Place
+
+
+def settings_in_words(row: SimpleNamespace) -> list[str]:
+    if row.status == "pruned" or not row.settings:
+        return []
+    flags = _flags(row)
+    lines = [f"the defaults, but for {_shell(*flags)}" if flags else "the defaults"]
+    lines += [f"WEIGHTS is the file whose SHA-256 starts with {row.weights_hash}"] * ("WEIGHTS" in flags)
+    return lines + [f"set by the [[rule]] for {row.rule}"] * bool(row.rule)
+
+
+def redo(row: SimpleNamespace, output: Place) -> list[str]:
+    if row.status == "pruned":
+        return []
+    # Rows from before the `path` column show it in the name of their output, if they have one.
+    path = row.path or (row.output and row.output.removeprefix(f"{output}/videos/").rpartition(".")[0])
+    input, path = (
+        (row.source.removesuffix(f"/{path}"), path) if row.source.endswith(f"/{path}") else ("INPUT", row.source)
+    )
+    flags = [f"--only={path}", "--redo", *[f"--label={row.label}"] * (row.label != DEFAULT_LABEL), *_flags(row)]
+    if _is_stabilize(row):
+        return [_shell("steadyreel", "stabilize", input or "/", output.url, *flags)]
+    if row.original:
+        return [_shell("steadyreel", "evaluate", row.source, output.url, "--originals", row.original, *flags[1:])]
+    return [_shell("steadyreel", "evaluate", row.source, output.url, *flags[1:])]
+
+
+def compare(row: SimpleNamespace) -> list[str]:
+    before, after = (row.source, row.output) if row.status == "stabilized" else (row.original, row.source)
+    if not before:
+        return []
+    return [_shell("steadyreel", "compare", before, after, f"./{PurePosixPath(row.source).stem}-compared.mp4")]
+
+
+def _is_stabilize(row: SimpleNamespace) -> bool:
+    return row.method is not None
+
+
+def _flags(row: SimpleNamespace) -> list[str]:
+    """Those that turn today's defaults into the row's settings."""
+    stored = json.loads(row.settings or "{}")
+    defaults = Profile.of(StabilizeSettings()).fingerprint if _is_stabilize(row) else asdict(ScoreSettings())
+    defaults = json.loads(json.dumps(defaults))
+    changed = {
+        name: value for name, value in stored.items() if name in defaults and value not in (defaults[name], None)
+    }
+    if "weights" in changed:
+        changed["weights"] = "WEIGHTS"
+    return [word for name, value in changed.items() for word in _flag(name.replace("_", "-"), value)]
+
+
+def _flag(name: str, value: Any) -> list[str]:
+    match value:
+        case bool():
+            return [f"--{name}" if value else f"--no-{name}"]
+        case [list(), *_]:
+            return [word for each in value for word in _flag(name, each)]
+        case list():
+            return [f"--{name}", *map(str, value)]
+    return [f"--{name}", str(value)]
+
+
+def _shell(*words: str) -> str:
+    """A name with control characters, or bytes that are not UTF-8, is spelled out in bash's $'...'."""
+    return " ".join(
+        shlex.quote(word)
+        if word.isprintable()
+        else "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
+        for word in map(restored, words)
+    )
