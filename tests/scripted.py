@@ -6,20 +6,26 @@ in a diary, which tests read to see what happened in which process.
 
 import errno
 import json
+import math
 import os
 import signal
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from steadyreel.corpus.contract import Outcome, Stage
 from steadyreel.corpus.engine import run_corpus
 from steadyreel.corpus.listing import find_videos
 from steadyreel.corpus.settings import CorpusSettings
-from steadyreel.errors import RejectedError
+from steadyreel.errors import ReasonCode, RejectedError
+from steadyreel.store.ledger import Ledger
+from steadyreel.store.metrics.sql import ask_metrics, read_rows
+from steadyreel.store.names import storable
 from steadyreel.store.places import Place
 
 
@@ -40,8 +46,8 @@ class Diary:
 
 
 class ScriptedWorker:
-    def __init__(self, diary, load_error, resources):
-        self.diary = diary
+    def __init__(self, diary, load_error, max_bytes, resources):
+        self.diary, self.max_bytes = diary, max_bytes
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         aws = sorted(name for name in os.environ if name.startswith("AWS_"))
         diary.write(event="load", gpu=visible, home=os.environ["HOME"], aws=aws, **vars(resources))
@@ -51,6 +57,8 @@ class ScriptedWorker:
     def __call__(self, task):
         self.diary.write(event="work", name=task.name)
         content = task.path.read_bytes()
+        if len(content) > self.max_bytes:
+            raise RejectedError("too large", ReasonCode.OVER_LIMIT)
         order, _, argument = content.decode().partition(" ")
         if not order.endswith("-once") or self.diary.names().count(task.name) == 1:
             self.obey(order.removesuffix("-once"), argument, task)
@@ -62,7 +70,7 @@ class ScriptedWorker:
     def obey(self, order, argument, task):
         match order:
             case "reject":
-                raise RejectedError("not a video")
+                raise RejectedError(argument or "not a video", ReasonCode.NOT_VIDEO)
             case "raise":
                 raise RuntimeError(argument or "CUDA error: an illegal memory access")
             case "fill-disk":
@@ -102,12 +110,19 @@ class Night:
         for name, content in files.items():
             (self.uploads / name).write_bytes(content.encode())
 
-    def run(self, input=None, *, fingerprint="a", label=None, load_error=None, **changes):
+    def run(self, input=None, *, fingerprint="a", label=None, load_error=None, rules=(), limits=(), **changes):
+        """`rules` are pairs of a glob and the fingerprint that it gives."""
         settings = CorpusSettings(**self.settings | changes)
-        make_worker = partial(ScriptedWorker, self.diary, load_error)
+        make_worker = partial(ScriptedWorker, self.diary, load_error, dict(limits).get("max_bytes", math.inf))
         stage = Stage("script", make_worker, {"setting": fingerprint}, label, writes_metrics=True, uses_gpu=True)
+        stage = replace(stage, limits=dict(limits), rules=[glob for glob, _ in rules])
+        stage = replace(stage, under_rules=lambda found: replace(stage, fingerprint={"setting": rules[found[-1]][1]}))
         corpus = find_videos(input or self.uploads, self.output, settings, writes=("videos",))
         return run_corpus(stage, corpus, self.output, settings)
+
+    def delete(self, *names):
+        for name in names:
+            (self.uploads / name).remove()
 
     def command(self, **changes):
         """The same run as a process of its own."""
@@ -118,9 +133,30 @@ class Night:
         return {entry.name: Place(entry.url).read_bytes().decode() for entry in (self.output / "videos").list()}
 
     def rows(self):
-        files = [Place(entry.url) for entry in (self.output / "metrics").list() if entry.name.endswith(".parquet")]
-        rows = [row for file in files for row in pq.ParquetFile(file.open()).read().to_pylist()]
-        return sorted(rows, key=lambda row: row["finished_at"])
+        return sorted(read_rows(self.output).to_pylist(), key=lambda row: row["finished_at"])
+
+    def records(self):
+        history = Ledger(self.output / "ledger/script").read()
+        return {record.name: record for record in history.records(list(history.rows.values()))}
+
+    def check_agreement(self):
+        """The files in OUTPUT, the ledger and the `videos` view must tell one story."""
+        view = dict(ask_metrics(self.output, lambda sql: sql.sql("SELECT source, output FROM videos").fetchall()))
+        records = self.records().values()
+        urls = {r.source: storable((self.output / r.outputs[0]).url) if r.outputs else None for r in records}
+        assert view == {storable(source): url for source, url in urls.items()}
+        assert {f"videos/{name}" for name in self.outputs()} == {name for r in records for name in r.outputs}
+
+    def places_that_hold(self, text):
+        """The files and folders of OUTPUT that have the text in their name, their bytes or their Parquet values."""
+        found = [str(path) for path in Path(self.output.url).rglob(f"*{text}*")] if self.output.is_local else []
+        for entry in self.output.list():
+            content = Place(entry.url).read_bytes()
+            if content.startswith(b"PAR1"):
+                content += repr(pq.read_table(pa.BufferReader(content)).to_pylist()).encode()
+            if text in entry.name or text.encode() in content:
+                found.append(entry.name)
+        return found
 
     def latest_rows(self):
         return {row["source"].removeprefix(f"{self.uploads}/"): row for row in self.rows()}

@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from benchmarks.fault_drill.saboteur import POISON
-from steadyreel.store.metrics.sql import open_metrics
+from steadyreel.store.metrics.sql import ask_metrics
 from steadyreel.store.metrics_motion import read_motion
 from steadyreel.store.places import Place
 
@@ -30,10 +30,8 @@ class Audit(NamedTuple):
 
 def audit(names: list[str], calm: Path, output: Place, videos_put: list[tuple[str, bytes]]) -> Audit:
     outputs = {entry.name: Place(entry.url) for entry in (output / "videos").list()}
-    with open_metrics(output, None) as connection:
-        rows = [
-            (Place(url).name, status) for url, status in connection.sql("SELECT source, status FROM videos").fetchall()
-        ]
+    videos = ask_metrics(output, lambda connection: connection.sql("SELECT source, status FROM videos").fetchall())
+    rows = [(Place(url).name, status) for url, status in videos]
     statuses, calm_times = dict(rows), {path.name: _times(path.read_bytes()) for path in (calm / "videos").iterdir()}
     whole = [name for name in names if f"{name}.mp4" in outputs and statuses.get(name) == "stabilized"]
 

@@ -1,5 +1,9 @@
+import os
+
 import pytest
 
+from steadyreel.corpus import recorder
+from steadyreel.runtime.pool import retry_queue
 from tests.scripted import Night
 
 
@@ -13,3 +17,23 @@ def night(tmp_path):
 def any_night(folder, tmp_path):
     """Once on disk and once on S3, without Ray."""
     return Night(folder, tmp_path / "diary", in_process=True)
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(retry_queue, "_FIRST_PAUSE_S", 0.001)
+    monkeypatch.setattr(recorder, "_LAST_TRIES_AFTER_S", (0,))
+
+
+@pytest.fixture
+def lock_folder(monkeypatch):
+    """Makes the folders whose path ends so unreadable, which their mode cannot do for root."""
+    scandir, locked = os.scandir, set()
+
+    def guarded(path):
+        if str(path).endswith(tuple(locked)):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    return locked.add

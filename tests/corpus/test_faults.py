@@ -8,17 +8,10 @@ import time
 import psutil
 import pytest
 
-from steadyreel.corpus import recorder
 from steadyreel.runtime.pool import retry_queue
 from steadyreel.store.ledger import Ledger
 from steadyreel.store.places import Place
 from tests.scripted import wait_until
-
-
-@pytest.fixture(autouse=True)
-def short_pauses(monkeypatch):
-    monkeypatch.setattr(retry_queue, "_FIRST_PAUSE_S", 0.001)
-    monkeypatch.setattr(recorder, "_LAST_TRIES_AFTER_S", (0,))
 
 
 @pytest.mark.parametrize("fault", ["raise-once", "fill-disk-once"])
@@ -52,14 +45,14 @@ def test_a_fault_that_hits_every_video_stops_the_run_and_costs_them_no_night(nig
     assert (summary.status, summary.exit_status) == ("stopped", 1)
     assert "the driver is too old" in night.saved_summary()["cause"]
     assert len(set(night.diary.names())) == retry_queue.FAILURES_TO_STOP
-    assert night.run(dry_run=True).planned["new"] >= 98
+    assert not any(record.failed_runs for record in night.records().values())
 
 
 def test_nothing_counts_as_done_while_its_row_cannot_be_written(night):
     night.upload({"a.mp4": "x"})
-    (night.output / "metrics").write_bytes(b"a file in the folder's place")
+    (night.output / "metrics-pending").write_bytes(b"a file in the folder's place")
     assert night.run().status == "stopped"
-    (night.output / "metrics").remove()
+    (night.output / "metrics-pending").remove()
     assert night.run().counts == {"stabilized": 1}
 
 

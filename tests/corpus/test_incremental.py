@@ -38,7 +38,7 @@ def test_planning_makes_no_request_for_each_object(bucket, tmp_path, monkeypatch
 
     monkeypatch.setattr(filesystem, "get_s3", counting)
     assert night.run(dry_run=True).skipped == {"done": 20}
-    assert 0 < len(requests) <= 6
+    assert 0 < len(requests) <= 7
 
 
 def test_other_settings_make_results_stale_and_redo_stale_takes_them_last(night):

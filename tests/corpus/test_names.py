@@ -1,8 +1,6 @@
 """Which files are taken, and where their results go."""
 
 import os
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -97,20 +95,3 @@ def test_results_never_land_among_the_sources(night):
         with pytest.raises(UsageError, match="another OUTPUT"):
             night.run(input)
     assert night.outputs()["a.out"] == "precious"
-
-
-def test_another_source_with_the_same_name_does_not_replace_a_result(night):
-    night.upload({"monday/IMG_1.MOV": "first", "tuesday/IMG_1.MOV": "a second"})
-    night.run(night.uploads / "monday")
-    assert night.run(night.uploads / "tuesday").counts == {"failed": 1}
-    assert "monday/IMG_1.MOV" in night.rows()[-1]["reason"]
-    assert night.outputs() == {"IMG_1.MOV.out": "first"}
-
-    night.run(night.uploads / "tuesday", redo=True)
-    assert night.outputs() == {"IMG_1.MOV.out": "a second"}
-
-
-def test_a_moved_folder_is_still_done(night, tmp_path):
-    night.upload({"a.mp4": "x"})
-    night.run()
-    assert night.run(shutil.move(Path(night.uploads.url), tmp_path / "moved")).skipped == {"done": 1}

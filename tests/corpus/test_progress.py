@@ -4,7 +4,7 @@ from collections import Counter
 from unittest import mock
 
 from steadyreel.corpus.contract import Item, Outcome
-from steadyreel.corpus.plan import Job
+from steadyreel.corpus.job import Job
 from steadyreel.corpus.reporter import RunReporter
 from steadyreel.corpus.summary import Summary
 from steadyreel.runtime.display import open_display
@@ -13,7 +13,7 @@ from steadyreel.store.places import Entry
 
 
 def job(size):
-    return Job(Item("a", Entry("a", "/a", size, 0, "v") if size else None), "new")
+    return Job(Item("a", Entry("a", "/a", size, 0, "v") if size else None), None, "new")
 
 
 def test_progress_goes_by_bytes_and_gives_the_time_left(monkeypatch):

@@ -1,8 +1,6 @@
 """Picks the command, parses its flags, and turns its errors into messages and exit statuses."""
 
 import argparse
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -18,7 +16,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours
         arguments = sys.argv[1:]
         reuse_freed_memory()
-        atexit.register(gc.freeze)  # or Python would spend a third of a second collecting torch on the way out
     name = _parser().parse_args(arguments[:1]).command
     try:
         return _run(name, arguments[1:])

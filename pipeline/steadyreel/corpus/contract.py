@@ -1,7 +1,7 @@
 """What a stage gives the engine, and what its workers get and return."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -14,6 +14,9 @@ __all__ = ["Corpus", "Item", "Outcome", "Progress", "Resources", "Stage", "Task"
 
 REJECTED = "rejected"
 FAILED = "failed"
+PRUNED = "pruned"
+ARCHIVED = "archived"
+"""Such a file is only counted: it gets neither a row nor a record."""
 
 
 class Item(NamedTuple):
@@ -51,6 +54,12 @@ class Corpus:
     """INPUT named one file: it runs in this process, and changed settings redo it."""
     passed_over: Counter[str] = field(default_factory=Counter)
     """How many files are no items, by kind. Complete once `items` has been read."""
+    is_whole: bool = False
+    """`items` comes from a listing of all of `root`, so a file that it lacks may be gone."""
+    follows_links: bool = True
+    """False when no source may be a link that leads out of `root`."""
+    blind_spots: dict[str, str] = field(default_factory=dict)
+    """The files and folders that the listing could not look into, each with why. Complete once `items` is read."""
 
 
 @dataclass(frozen=True)
@@ -101,9 +110,17 @@ class Stage:
     fingerprint: Mapping[str, Any]
     """The settings that affect the result and the weights' hash, as JSON values. Results of another are stale."""
     label: str | None = None
-    """Each label has its own ledger."""
+    """Each label has its own ledger and its own folder of results."""
     writes_metrics: bool = False
     columns: Mapping[str, Any] = field(default_factory=dict)
     """Columns that every row gets, the rejected and the failed too."""
     uses_gpu: bool = False
     worker_memory_bytes: int = 1500 << 20
+    limits: Mapping[str, float] = field(default_factory=dict)
+    """The largest input that is taken. A file that was rejected as over a limit is taken once one is raised."""
+    rules: Sequence[str] = ()
+    """Globs for the names that get other settings."""
+    under_rules: Callable[[Sequence[int]], "Stage"] | None = None
+    """This stage as it is for a name that matches the rules of these numbers."""
+    task_settings: Any = None
+    """Becomes `Task.settings`."""

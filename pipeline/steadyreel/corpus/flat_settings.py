@@ -1,8 +1,12 @@
 """Settings are nested dataclasses, but flags, keywords and TOML keys are flat. This turns the one into the other."""
 
+import difflib
+import json
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
+
+from steadyreel.errors import UsageError
 
 
 def setting_types(group: Any) -> dict[str, Any]:
@@ -26,3 +30,24 @@ def nested(group: Any, values: Mapping[str, Any], base: Any = None, missing: Any
         else:
             arguments[field.name] = values.get(field.name, default)
     return group(**arguments)
+
+
+def checked(group: Any, keys: Mapping[str, Any], where: str, owner: str) -> dict[str, Any]:
+    """Keys as TOML has them, by their names in `group` and in its types. `where` and `owner` word the errors."""
+    import pydantic  # slow to import
+
+    types, values = setting_types(group), {}
+    for key, value in keys.items():
+        name = key.replace("-", "_")
+        if name not in types:
+            guess = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, types, n=1))
+            raise UsageError(f"{where}{owner} has no setting {key!r}.{guess}")
+        is_list_of_lists = get_origin(types[name]) is tuple and get_origin(get_args(types[name])[0]) is tuple
+        if is_list_of_lists and isinstance(value, list | tuple) and value and isinstance(value[0], int | float):
+            value = [value]  # one region, without the outer brackets
+        try:
+            # By way of JSON, strict checking still takes a list for a tuple and text for a path or a date.
+            values[name] = pydantic.TypeAdapter(types[name]).validate_json(json.dumps(value, default=str), strict=True)
+        except pydantic.ValidationError as error:
+            raise UsageError(f"{where}{key} = {value!r}: {error.errors()[0]['msg']}") from None
+    return values

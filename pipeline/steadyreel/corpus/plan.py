@@ -1,43 +1,23 @@
 """Compares a corpus with the ledger, and decides what this run does."""
 
-import hashlib
 import json
-import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Self
+from functools import cache
 
-from steadyreel.corpus.contract import FAILED, REJECTED, Corpus, Item, Outcome, Stage, Task
+from steadyreel.corpus.contract import ARCHIVED, FAILED, REJECTED, Corpus, Item, Stage
+from steadyreel.corpus.job import Job, version_of
+from steadyreel.corpus.namesakes import is_same_file
+from steadyreel.corpus.orphans import Orphans, find_orphans
+from steadyreel.corpus.rules import RuleMatcher, Variant
 from steadyreel.corpus.settings import CorpusSettings
-from steadyreel.store.ledger import History, Record, storable
-from steadyreel.store.places import Place
+from steadyreel.store.history import History, Record
+from steadyreel.store.names import storable
+from steadyreel.store.places import Place, in_parallel
 
 RUNS_BEFORE_GIVING_UP = 3
 _PRIORITY = {"new": 0, "changed": 0, "retry": 1, "redo": 2, "stale": 2}
-
-
-@dataclass(slots=True)
-class Job:
-    """An item on its way through one run. The plan makes it, a worker's node fills it in, and the driver records it."""
-
-    item: Item
-    why: str
-    """new, changed, retry, redo or stale."""
-    earlier: Record | None = None
-    task: Task | None = None
-    outcome: Outcome | None = None
-    version: str = ""
-    """The identity of what was really read, which may be newer than what was listed."""
-    seconds: float = 0.0
-    finished_at: float = 0.0
-
-    def end(self, outcome: Outcome) -> Self:
-        self.task, self.outcome, self.finished_at = None, outcome, time.time()
-        return self
-
-    def end_unread(self, status: str, reason: str) -> Self:
-        self.version = version_of(self.item)
-        return self.end(Outcome(status, reason))
 
 
 @dataclass
@@ -47,79 +27,120 @@ class Plan:
     clashes: list[Job] = field(default_factory=list)
     """Items whose name already belongs to the result of another source."""
     skipped: Counter[str] = field(default_factory=Counter)
-    """Items that are left alone: done, stale, rejected, given_up, too_old or over_limit."""
+    """Items that are left alone: done, stale, rejected, given_up, archived, too_old or over_limit."""
+    amendments: list[Record] = field(default_factory=list)
+    """Records to bring up to date without any work."""
+    orphans: Orphans | None = None
+    """None where the run does not see all of INPUT."""
+    unused_rules: list[str] = field(default_factory=list)
+
+    def leave_out(self, is_left_out: Callable[[str], bool], why: str) -> None:
+        """`is_left_out` is asked about each job's source."""
+        jobs, self.jobs = self.jobs, [job for job in self.jobs if not is_left_out(job.item.url)]
+        self.skipped += Counter({why: len(jobs) - len(self.jobs)})
+
+    def skip(self, why: str) -> None:
+        self.skipped["stale" if why == "outdated" else why] += 1
 
 
-def fingerprint_of(stage: Stage) -> str:
-    return json.dumps(dict(stage.fingerprint), sort_keys=True, default=str)
-
-
-def version_of(item: Item) -> str:
-    """Changes whenever anything that the item is made from does."""
-    version = item.source.version if item.source else ""
-    if not item.companions and item.details is None:
-        return version
-    companions = sorted((key, entry.version) for key, entry in (item.companions or {}).items())
-    return hashlib.sha256(repr((version, companions, item.details)).encode()).hexdigest()[:32]
-
-
-def make_plan(corpus: Corpus, history: History, fingerprint: str, output: Place, settings: CorpusSettings) -> Plan:
-    plan = Plan()
-    earliest = settings.earliest_time()
+def make_plan(stage: Stage, corpus: Corpus, history: History, output: Place, settings: CorpusSettings) -> Plan:
+    plan, matcher, earliest = Plan(), RuleMatcher(stage), settings.earliest_time()
+    rows, versions, fingerprints, statuses = history.rows, history.versions, history.fingerprints, history.statuses
+    elsewhere = history.rows_outside(corpus.root.url) if corpus.root else set()
+    is_seen = bytearray(len(versions))
+    may_skip = not (settings.redo or corpus.is_one_file)
     done = 0
-    for item in corpus.items:
+    for item, variant in matcher.with_variants(corpus.items):
+        if (row := rows.get(storable(item.name))) is not None:
+            is_seen[row] = True
         if earliest is not None and item.source and _modified(item) < earliest:
             plan.skipped["too_old"] += 1
-            continue
-        known = history.glance(item.name)
-        if known is None:
-            plan.jobs.append(Job(item, "new"))
-            continue
-        version, earlier_fingerprint, status = known
-        if version != version_of(item):
-            why = "changed"
-        elif settings.redo or (corpus.is_one_file and not _is_intact(history.record(item.name), fingerprint, output)):
-            why = "redo"
-        elif earlier_fingerprint != fingerprint and settings.redo_stale:
-            why = "stale"
-        elif status == FAILED:
-            why = "retry"
+        elif row is None:
+            plan.jobs.append(Job(item, variant, "new"))
+        elif (
+            may_skip
+            and versions[row] == version_of(item)
+            and fingerprints[row] == variant.fingerprint
+            and statuses[row] not in (REJECTED, FAILED)
+            and row not in elsewhere
+        ):
+            done += 1  # nearly every item ends here, and a Counter is slow
         else:
-            if status == REJECTED or earlier_fingerprint != fingerprint:
-                plan.skipped[REJECTED if status == REJECTED else "stale"] += 1
+            why = _verdict(item, variant, history, row, settings)
+            if corpus.is_one_file and why != "changed" and not _is_intact(history.record(row), variant, output):
+                why = "redo"
+            if why in _PRIORITY or row in elsewhere:
+                _add_known_item(plan, Job(item, variant, why, history.record(row)), settings)
             else:
-                done += 1  # nearly every item ends here, and a Counter is slow
-            continue
-        _add_job(plan, Job(item, why, history.record(item.name)), settings)
-    plan.skipped["done"] = done
+                plan.skip(why)
+    plan.skipped["done"] += done
 
-    if settings.limit is not None and len(plan.jobs) > settings.limit:
-        plan.jobs.sort(key=lambda job: (_PRIORITY[job.why], job.item.name))
-        plan.skipped["over_limit"] = len(plan.jobs) - settings.limit
-        del plan.jobs[settings.limit :]
-    plan.jobs.sort(key=lambda job: (_PRIORITY[job.why], -job.item.size, job.item.name))
+    _pass_over_archived(plan)
+    _order(plan, settings.limit)
     plan.skipped = +plan.skipped
+    if corpus.is_whole:
+        plan.unused_rules = matcher.unused_rules()
+        plan.orphans = find_orphans(corpus, history, is_seen, elsewhere) if stage.writes_metrics else None
     return plan
 
 
-def _add_job(plan: Plan, job: Job, settings: CorpusSettings) -> None:
+def _verdict(item: Item, variant: Variant, history: History, row: int, settings: CorpusSettings) -> str:
+    """Why a recorded item is done again, which is a key of _PRIORITY, or else why it is left alone."""
+    status, is_stale = history.statuses[row], history.fingerprints[row] != variant.fingerprint
+    if history.versions[row] != version_of(item):
+        return "changed"
+    if settings.redo:
+        return "redo"
+    if is_stale and settings.redo_stale:
+        return "stale"
+    if status == FAILED:
+        return "retry" if history.record(row).failed_runs < RUNS_BEFORE_GIVING_UP else "given_up"
+    if status == REJECTED:
+        return "retry" if _is_a_limit_raised(history.limits[row], variant.limits) else REJECTED
+    return "outdated" if is_stale else "done"
+
+
+def _add_known_item(plan: Plan, job: Job, settings: CorpusSettings) -> None:
     earlier, source = job.earlier, job.item.source
     assert earlier is not None
-    # With another path but the same size it is the same file, in a folder that was moved or copied.
-    is_another_source = source and source.size != earlier.size and storable(source.url) != earlier.source
-    if job.why == "retry" and earlier.failed_runs >= RUNS_BEFORE_GIVING_UP:
-        plan.skipped["given_up"] += 1
-    elif is_another_source and earlier.outputs and not settings.redo:
-        plan.clashes.append(job)
-    else:
+    if source and source.url != earlier.location and not settings.redo:
+        if not is_same_file(job):
+            job.why = "new"
+            (plan.clashes if earlier.outputs else plan.jobs).append(job)
+            return
+        if job.why not in _PRIORITY:
+            plan.amendments.append(earlier.amended(moved_to="" if source.url == earlier.source else source.url))
+    if job.why in _PRIORITY:
         plan.jobs.append(job)
+    else:
+        plan.skip(job.why)
+
+
+def _pass_over_archived(plan: Plan) -> None:
+    """Before --limit is applied, or they would take up its places every night."""
+    urls = [job.item.url for job in plan.jobs if job.item.source and job.item.source.is_archived]
+    if archived := {now.url for now in in_parallel(Place.stat, map(Place, urls)) if now and now.is_archived}:
+        plan.leave_out(archived.__contains__, ARCHIVED)
+
+
+def _order(plan: Plan, limit: int | None) -> None:
+    if limit is not None and len(plan.jobs) > limit:
+        plan.jobs.sort(key=lambda job: (_PRIORITY[job.why], job.item.name))
+        plan.skipped["over_limit"] = len(plan.jobs) - limit
+        del plan.jobs[limit:]
+    plan.jobs.sort(key=lambda job: (_PRIORITY[job.why], -job.item.size, job.item.name))
+
+
+@cache
+def _is_a_limit_raised(then: str, now: str) -> bool:
+    return bool(then) and any(json.loads(now).get(name, 0) > limit for name, limit in json.loads(then).items())
 
 
 def _modified(item: Item) -> float:
     return max(entry.modified for entry in (item.source, *(item.companions or {}).values()) if entry)
 
 
-def _is_intact(record: Record | None, fingerprint: str, output: Place) -> bool:
-    if record is None or record.status in (REJECTED, FAILED) or record.fingerprint != fingerprint:
+def _is_intact(record: Record, variant: Variant, output: Place) -> bool:
+    if record.status in (REJECTED, FAILED) or record.fingerprint != variant.fingerprint:
         return False
     return all((output / name).stat() for name in record.outputs)

@@ -7,15 +7,23 @@ is whole, and the rest is done again.
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
-from steadyreel.corpus.contract import FAILED, Outcome, Stage
-from steadyreel.corpus.plan import Job, fingerprint_of
+from steadyreel.corpus.blame import may_be_own_fault
+from steadyreel.corpus.contract import FAILED, PRUNED, Outcome, Stage
+from steadyreel.corpus.erasure import enforce
+from steadyreel.corpus.job import Job
+from steadyreel.corpus.layout import remove_result
+from steadyreel.corpus.tombstones import Tombstones
+from steadyreel.errors import ReasonCode
 from steadyreel.runtime.pool.retry_queue import StoppedError
-from steadyreel.store.ledger import Ledger, Record
+from steadyreel.store.history import Record
+from steadyreel.store.ledger import Ledger
 from steadyreel.store.metrics.schema import Row
-from steadyreel.store.metrics.writer import MetricsWriter
+from steadyreel.store.metrics.writer import RowWriter, publish_pending
 from steadyreel.store.places import Place
 
 _LEAST_PAUSE_S = 1.0
@@ -25,25 +33,50 @@ _LAST_TRIES_AFTER_S = (1, 4)
 
 
 class Recorder:
-    def __init__(self, stage: Stage, output: Place, ledger: Ledger, run_id: str, patience_s: float) -> None:
+    def __init__(
+        self, stage: Stage, output: Place, ledger: Ledger, tombstones: Tombstones, run_id: str, patience_s: float
+    ) -> None:
         self._stage = stage
-        self._fingerprint = fingerprint_of(stage)
         self._output = output
         self._ledger = ledger
+        self._tombstones = tombstones
         self._run_id = run_id
         self._patience_s = patience_s
-        self._metrics = MetricsWriter(lambda name, content: (output / name).write_bytes(content))
-        self._arrivals: deque[tuple[Row | None, Record | None]] = deque()
+        self._rows = RowWriter(output)
+        self._arrivals: deque[tuple[Job, int, bool]] = deque()
         self._records: list[Record] = []
+        self._failures: dict[str, Record] = {}
         self._saved_at = time.monotonic()
         self._error: Exception | None = None
+        self._lock = threading.RLock()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_saving, name="recorder", daemon=True)
         self._thread.start()
 
-    def add(self, job: Job, outcome: Outcome, attempts: int, in_ledger: bool = True) -> None:
-        row = self._row(job, outcome, attempts) if self._stage.writes_metrics else None
-        self._arrivals.append((row, self._record(job, outcome) if in_ledger else None))
+    def add(self, job: Job, attempts: int, in_ledger: bool = True) -> None:
+        self._arrivals.append((job, attempts, in_ledger))
+
+    def amend(self, records: Sequence[Record]) -> None:
+        """Saves these records now."""
+        with self._lock:
+            self._records += records
+            self._save_now()
+
+    def charge(self, jobs: Sequence[Job]) -> None:
+        """Uses up one of the three runs of each of these jobs, which were added as failed."""
+        with self._lock:
+            self._save_now()
+            failures = (self._failures[job.item.name] for job in jobs if job.item.name in self._failures)
+            self.amend([record.amended(failed_runs=record.failed_runs + 1) for record in failures])
+
+    def drop(self, records: Sequence[Record]) -> None:
+        """Takes results whose files have been removed out of the `videos` view, and then out of the ledger."""
+        with self._lock:
+            for record in records:
+                self._add_pruned_row(record, "its source is gone", ReasonCode.SOURCE_GONE)
+            self._save_now(is_due=bool(records))
+            if records:
+                self._ledger.drop([r.name for r in records], until=max(r.finished_at for r in records))
 
     def check(self) -> None:
         """Raises once saving has failed for so long that further work would be wasted."""
@@ -53,15 +86,15 @@ class Recorder:
     def close(self) -> None:
         self._closing.set()
         self._thread.join()
-        for pause_s in (0, *_LAST_TRIES_AFTER_S):
-            time.sleep(pause_s)
-            self._save()
-            if not self._error:
-                break
-        else:
-            raise StoppedError(f"cannot record results in {self._output}: {self._error}") from self._error
+        self._save_now()
+        if self._stage.writes_metrics:
+            try:
+                publish_pending(self._output)
+            except OSError as error:
+                raise StoppedError(f"cannot record results in {self._output}: {error}") from error
         with suppress(OSError):  # the next run will tidy
             self._ledger.tidy()
+        enforce(self._output, self._tombstones)
 
     def _keep_saving(self) -> None:
         busy_s = 0.0
@@ -70,51 +103,115 @@ class Recorder:
             self._save()
             busy_s = time.monotonic() - began
 
-    def _save(self) -> None:
-        while self._arrivals:
-            row, record = self._arrivals.popleft()
-            if row:
-                self._metrics.add(row)
-            if record:
-                self._records.append(record)
-        try:
-            self._metrics.flush()
-            self._ledger.append(self._records)
-        except Exception as error:
-            self._error = error
-        else:
-            self._records, self._error, self._saved_at = [], None, time.monotonic()
+    def _save_now(self, is_due: bool = False) -> None:
+        for pause_s in (0, *_LAST_TRIES_AFTER_S):
+            time.sleep(pause_s)
+            self._save(is_due)
+            if not self._error:
+                return
+        raise StoppedError(f"cannot record results in {self._output}: {self._error}") from self._error
 
-    def _row(self, job: Job, outcome: Outcome, attempts: int) -> Row:
+    def _save(self, is_due: bool = False) -> None:
+        with self._lock:
+            try:
+                if is_due or self._arrivals or self._records or self._error:
+                    self._write()
+            except Exception as error:
+                self._error = error
+            else:
+                self._error, self._saved_at = None, time.monotonic()
+
+    def _write(self) -> None:
+        self._tombstones.refresh()
+        while self._arrivals:
+            self._take(*self._arrivals[0])
+            self._arrivals.popleft()
+        self._rows.flush()
+        self._ledger.append([record for record in self._records if not self._tombstones.covers(record.source)])
+        self._records = []
+        enforce(self._output, self._tombstones)  # `forget` may have come and gone since the refresh
+
+    def _take(self, job: Job, attempts: int, in_ledger: bool) -> None:
+        outcome, earlier = job.outcome, job.earlier
+        assert outcome is not None
+        if self._is_forgotten(job, outcome):
+            for name in outcome.files:
+                remove_result(self._output, name)
+            return
+        outputs = tuple(outcome.files)
+        if earlier and not outputs and outcome.reason_code != ReasonCode.NAME_CLASH:
+            outputs = earlier.outputs
+            if outputs and job.version not in ("", earlier.version):
+                # They show an upload that has been replaced. While they stay, so does the record that says so.
+                in_ledger = in_ledger and may_be_own_fault(outcome) and self._withdraw(outputs)
+                outputs = () if in_ledger else outputs
+        self._add_row(self._columns(job, outcome, outputs, attempts))
+        if in_ledger:
+            if earlier and earlier.outputs and earlier.source != job.item.url:
+                self._add_pruned_row(earlier, "another file has taken its place", ReasonCode.SOURCE_REPLACED)
+            self._records.append(record := _record(job, outcome, outputs))
+            if outcome.status == FAILED:
+                self._failures[record.name] = record
+
+    def _is_forgotten(self, job: Job, outcome: Outcome) -> bool:
+        if self._tombstones.covers(job.item.url):
+            return True
+        # `forget` cannot know of a source that has left no file and no row yet, and has been deleted.
+        return bool(self._tombstones) and not outcome.files and not Place(job.item.url).stat()
+
+    def _withdraw(self, outputs: Sequence[str]) -> bool:
+        with suppress(OSError):
+            for name in outputs:
+                remove_result(self._output, name)
+            return True
+        return False
+
+    def _columns(self, job: Job, outcome: Outcome, outputs: Sequence[str], attempts: int) -> dict[str, Any]:
         source = job.item.source
-        columns = {
-            "settings": self._fingerprint,
-            **({} if self._stage.label is None else {"label": self._stage.label}),
+        exists = source is not None and bool(source.version)
+        return {
+            "settings": job.variant.fingerprint,
+            "rule": job.variant.rule,
             "bytes_in": source.size if source else None,
-            **self._stage.columns,
+            "uploaded_at": datetime.fromtimestamp(source.modified, UTC) if source and exists else None,
+            **job.variant.columns,
             "source": job.item.url,
-            "output": next(((self._output / name).url for name in outcome.files), None),
+            "path": job.item.name,
+            "output": (self._output / outputs[0]).url if outputs else None,
             **outcome.row,
             "status": outcome.status,
             "reason": outcome.reason,
-            "run_id": self._run_id,
+            "reason_code": outcome.reason_code,
             "attempts": attempts,
-            "finished_at": datetime.fromtimestamp(job.finished_at, UTC),
+            "finished_at": datetime.fromtimestamp(_finished_at(job), UTC),
         }
-        return Row(**columns)
 
-    def _record(self, job: Job, outcome: Outcome) -> Record:
-        source, earlier = job.item.source, job.earlier
-        earlier_failures = earlier.failed_runs if earlier and job.why == "retry" else 0
-        return Record(
-            name=job.item.name,
-            version=job.version,
-            fingerprint=self._fingerprint,
-            status=outcome.status,
-            failed_runs=earlier_failures + 1 if outcome.status == FAILED else 0,
-            source=job.item.url,
-            size=source.size if source else 0,
-            outputs=tuple(outcome.files) or (earlier.outputs if earlier else ()),
-            # A node whose clock is behind must not lose to the record that it replaces.
-            finished_at=max(job.finished_at, earlier.finished_at + 1e-3 if earlier else 0),
-        )
+    def _add_pruned_row(self, record: Record, reason: str, code: ReasonCode) -> None:
+        finished_at = datetime.fromtimestamp(max(time.time(), record.finished_at + 1e-3), UTC)
+        columns = {"source": record.source, "path": record.name, "status": PRUNED, "attempts": 0}
+        self._add_row(columns | {"reason": reason, "reason_code": code, "finished_at": finished_at})
+
+    def _add_row(self, columns: dict[str, Any]) -> None:
+        if self._stage.writes_metrics and not self._tombstones.covers(columns["source"]):
+            label: dict[str, Any] = {} if self._stage.label is None else {"label": self._stage.label}
+            self._rows.add(Row(**label | columns, run_id=self._run_id))
+
+
+def _record(job: Job, outcome: Outcome, outputs: tuple[str, ...]) -> Record:
+    return Record(
+        name=job.item.name,
+        version=job.version,
+        fingerprint=job.variant.fingerprint,
+        status=outcome.status,
+        failed_runs=job.failed_runs if outcome.status == FAILED else 0,
+        source=job.item.url,
+        size=job.item.source.size if job.item.source else 0,
+        outputs=outputs,
+        finished_at=_finished_at(job),
+        limits=job.variant.limits if outcome.reason_code == ReasonCode.OVER_LIMIT else "",
+    )
+
+
+def _finished_at(job: Job) -> float:
+    """A node whose clock is behind must not lose to the result that it replaces."""
+    return max(job.finished_at, job.earlier.finished_at + 2e-3 if job.earlier else 0)

@@ -3,10 +3,11 @@
 import dataclasses
 import statistics
 import time
+from collections import Counter
 from typing import TYPE_CHECKING
 
-from steadyreel.corpus.contract import FAILED, REJECTED
-from steadyreel.corpus.plan import Job
+from steadyreel.corpus.contract import ARCHIVED, FAILED, REJECTED
+from steadyreel.corpus.job import Job
 from steadyreel.corpus.recorder import Recorder
 from steadyreel.corpus.summary import Summary, duration
 from steadyreel.runtime.display import Display
@@ -22,6 +23,7 @@ _MOST_TRACEBACKS = 3
 class RunReporter:
     def __init__(self, jobs: list[Job], summary: Summary, recorder: Recorder, display: Display) -> None:
         self.counters: Counters | None = None
+        self.failed: list[Job] = []
         self._summary = summary
         self._recorder = recorder
         self._display = display
@@ -38,7 +40,7 @@ class RunReporter:
                 self.count(job, attempts)
             case Failed(job, fault, attempts, is_to_blame):
                 self._show_trace(fault)
-                self.count(job.end_unread(FAILED, fault.cause), attempts, in_ledger=is_to_blame)
+                self.count(job.end_unread(FAILED, fault.cause, fault.code), attempts, in_ledger=is_to_blame)
             case Retrying(job, fault):
                 self._summary.retries += 1
                 self._display.note(f"will retry {job.item.name}: {redacted(fault.cause)}")
@@ -49,20 +51,22 @@ class RunReporter:
         self._recorder.check()
 
     def count(self, job: Job, attempts: int = 0, in_ledger: bool = True) -> None:
-        outcome = job.outcome
+        outcome, summary = job.outcome, self._summary
         assert outcome is not None
-        if outcome.status in (REJECTED, FAILED):
-            reason = redacted(outcome.reason or "no reason given")
-            outcome = dataclasses.replace(outcome, reason=reason)
-            self._summary.reasons[f"{outcome.status}: {reason}"] += 1
-            self._display.note(f"{outcome.status} {job.item.name}: {reason}")
-        self._recorder.add(job, outcome, attempts, in_ledger)
-        frames = outcome.row.get("frames") or 0
-        self._summary.counts[outcome.status] += 1
-        self._summary.frames += frames
         self._done_weight += self._weight(job)
+        if outcome.status == ARCHIVED:
+            summary.planned -= Counter([job.why])
+            summary.skipped[ARCHIVED] += 1
+            return
+        if outcome.status in (REJECTED, FAILED):
+            job.outcome = outcome = dataclasses.replace(outcome, reason=redacted(outcome.reason or "no reason given"))
+            self._display.note(f"{outcome.status} {job.item.name}: {outcome.reason}")
+        if outcome.status == FAILED and in_ledger:
+            self.failed.append(job)
+        self._recorder.add(job, attempts, in_ledger)
+        summary.count(outcome)
         if self.counters:
-            self.counters.count_file(outcome.status, frames)
+            self.counters.count_file(outcome.status, outcome.row.get("frames") or 0)
 
     def _show_trace(self, fault: Fault) -> None:
         if fault.trace and fault.trace not in self._traces_shown and len(self._traces_shown) < _MOST_TRACEBACKS:

@@ -26,6 +26,14 @@ class CorpusSettings:
     """Work on at most this many files, new ones first."""
     manifest: str | None = None
     """A text file that names the files to take from INPUT, one a line. INPUT is then not listed."""
+    only: str | None = None
+    """Do this one file of INPUT at once and without Ray, into the place where a run over all of INPUT would put it."""
+    follow_links: bool = False
+    """Take links that lead out of INPUT, which are otherwise passed over."""
+    prune: bool = False
+    """Remove the results whose source is gone. With --dry-run, list them."""
+    max_prune_share: float = 0.5
+    """--prune is refused when more than this share of INPUT's files is gone, as after a disk was unmounted."""
     workers: int | None = None
     """How many files to work on at once. By default, as many as the cluster holds."""
     threads: int | None = None
@@ -52,6 +60,8 @@ class CorpusSettings:
             value = getattr(self, name)
             if value is not None and not value > 0:
                 raise UsageError(f"--{name.replace('_', '-')} must be above 0, not {value}")
+        if not 0 < self.max_prune_share <= 1:
+            raise UsageError(f"--max-prune-share must be above 0 and at most 1, not {self.max_prune_share}")
         self.earliest_time()
 
     def earliest_time(self) -> float | None:

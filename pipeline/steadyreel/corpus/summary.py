@@ -5,7 +5,9 @@ import uuid
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
+
+from steadyreel.corpus.contract import FAILED, REJECTED, Outcome
 
 SUMMARY_VERSION = 1
 _REASONS_KEPT = 10
@@ -18,6 +20,10 @@ _SKIPPED_WORDS = {
     "over_limit": "beyond --limit",
     "hidden": "hidden",
     "sidecar": "sidecars",
+    "link": "links that lead out of INPUT (--follow-links takes them)",
+    "unreadable": "files or folders that cannot be read",
+    "archived": "archived (they are taken once they are restored)",
+    "forgotten": "being forgotten",
 }
 
 
@@ -37,10 +43,31 @@ class Summary:
     """Files left alone, by why."""
     reasons: Counter[str] = field(default_factory=Counter)
     """Why files were rejected or failed."""
+    reason_codes: Counter[str] = field(default_factory=Counter)
+    """Why files were left unchanged, were rejected or failed, by `reason_code`."""
+    orphans: int | None = None
+    """Results whose source is gone and that are still there. None when the run did not see all of INPUT."""
+    pruned: int = 0
+    warnings: list[str] = field(default_factory=list)
+    """What the run had to go on without."""
+    input: str | None = None
+    """The folder below which the files are named."""
+    is_one_file: bool = False
+    label: str | None = None
     retries: int = 0
     frames: int = 0
     started_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     seconds: float = 0.0
+    _examples: dict[str, Outcome] = field(default_factory=dict, repr=False)
+
+    def count(self, outcome: Outcome) -> None:
+        self.counts[outcome.status] += 1
+        self.frames += outcome.row.get("frames") or 0
+        if outcome.reason_code:
+            self.reason_codes[outcome.reason_code.value] += 1
+        if outcome.status in (REJECTED, FAILED):
+            self.reasons[f"{outcome.status}: {outcome.reason}"] += 1
+            self._examples.setdefault(str(outcome.reason_code), outcome)
 
     @property
     def exit_status(self) -> int:
@@ -54,20 +81,29 @@ class Summary:
     def frames_per_second(self) -> float:
         return self.frames / self.seconds if self.seconds else 0.0
 
-    def to_json(self) -> str:
-        reasons = dict(self.reasons.most_common(_REASONS_KEPT))
-        return json.dumps({"version": SUMMARY_VERSION, **vars(self), "reasons": reasons}, indent=2) + "\n"
+    def as_dict(self) -> dict[str, Any]:
+        stored = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {"version": SUMMARY_VERSION, **stored, "reasons": dict(self.reasons.most_common(_REASONS_KEPT))}
 
     def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def lines(self) -> list[str]:
         lines = [f"{self.stage}: {self._headline()}"]
         lines += [f"  {count:>7,}  {_SKIPPED_WORDS.get(why, why)}" for why, count in self.skipped.most_common()]
-        if self.reasons:
-            lines += ["commonest problems:", *(f"  {n:>7,}  {why}" for why, n in self.reasons.most_common(5))]
+        if self.pruned:
+            lines.append(f"  {self.pruned:>7,}  results removed, since their source is gone")
+        if self.orphans:
+            lines.append(f"  {self.orphans:>7,}  results whose source is gone (--prune removes them)")
+        if problems := [(n, self._examples[c]) for c, n in self.reason_codes.most_common() if c in self._examples]:
+            lines.append("problems:")
+            lines += [f"  {n:>7,}  {each.status}, {each.reason_code}, such as: {each.reason}" for n, each in problems]
+        lines += [f"warning: {warning}" for warning in self.warnings]
         if self.status != "planned":
             lines.append(
                 f"status: {self.status}" + (f": {self.cause}" if self.cause else f"; results in {self.output}")
             )
-        return "\n".join(lines)
+        return lines
 
     def _headline(self) -> str:
         if not self.planned:
@@ -77,6 +113,10 @@ class Summary:
         speed = f", {self.frames_per_second:,.0f} frames a second" if self.frames else ""
         left = f"; {self.files_left:,} left for the next run" if self.files_left else ""
         return f"{listed(self.counts) or 'nothing finished'} in {duration(self.seconds)}{speed}{left}"
+
+
+def summary_json(summary: dict[str, Any]) -> str:
+    return json.dumps(summary, indent=2) + "\n"
 
 
 def listed(counts: Counter[str]) -> str:

@@ -1,5 +1,6 @@
-"""What a listing says about one file."""
+"""What a listing is asked for, and what it says about one file."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -13,3 +14,14 @@ class Entry(NamedTuple):
     """In seconds since 1970."""
     version: str
     """Changes when the content does: the ETag on S3, the size and time of a local file."""
+    is_archived: bool = False
+    """It must be restored before it can be read. In a listing this means only that it may be: `stat` is sure."""
+
+
+class Walk(NamedTuple):
+    """The arguments of `Place.list`."""
+
+    skip_folder: Callable[[str], bool]
+    starting: str
+    follow_links: bool
+    pass_over: Callable[[str, str], None] | None

@@ -4,18 +4,23 @@ Names are taken literally: brackets, `*`, `#` and `%` mean nothing here. What is
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import IO
+from typing import IO, TypeVar
 
 from steadyreel.errors import UsageError
 from steadyreel.store import local, s3
 from steadyreel.store.credentials import redacted
-from steadyreel.store.entry import Entry
+from steadyreel.store.entry import Entry, Walk
 
-__all__ = ["Entry", "Place"]
+__all__ = ["Entry", "Place", "in_parallel"]
+
+_REQUESTS_AT_ONCE = 16
+_Asked = TypeVar("_Asked")
+_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,15 +79,28 @@ class Place:
         """Whether this is a directory, a bucket, or a prefix that holds something."""
         return self._backend.is_folder(self.url)
 
-    def list(self, skip_folder: Callable[[str], bool] = lambda name: False) -> Iterator[Entry]:
+    def leads_outside(self, folder: "Place") -> bool:
+        """Whether a link on the way to this place, which is named as lying in `folder`, leaves that folder."""
+        return self.is_local and local.leads_outside(self.url, folder.url)
+
+    def list(
+        self,
+        skip_folder: Callable[[str], bool] = lambda name: False,
+        *,
+        starting: str = "",
+        follow_links: bool = True,
+        pass_over: Callable[[str, str], None] | None = None,
+    ) -> Iterator[Entry]:
         """Every file below this folder, lazily and in no set order. A folder that is not there yields nothing.
 
-        A subfolder is left out when `skip_folder` holds for its relative name.
+        A subfolder is left out when `skip_folder` holds for its relative name, and a file unless its relative name
+        starts with `starting`. Given `pass_over(name, why)`, the listing goes on past what is "unreadable" and, without
+        `follow_links`, past each "link" that leads out of this folder.
         """
-        return self._backend.walk(self.url, skip_folder)
+        return self._backend.walk(self.url, Walk(skip_folder, starting, follow_links, pass_over))
 
-    def read_bytes(self) -> bytes:
-        return self._backend.read_bytes(self.url)
+    def read_bytes(self, start: int = 0, end: int | None = None) -> bytes:
+        return self._backend.read_bytes(self.url, start, end)
 
     def open(self) -> IO[bytes]:
         """A seekable stream for reading."""
@@ -112,6 +130,17 @@ class Place:
         """Delete this file, if it is there."""
         self._backend.remove(self.url)
 
+    def remove_empty_folders(self, within: "Place") -> None:
+        """Delete this folder if it is empty, and so on upwards until `within`, which stays."""
+        if self.is_local:
+            local.remove_empty_folders(self.url, within.url)
+
     @property
     def _backend(self) -> ModuleType:
         return local if self.is_local else s3
+
+
+def in_parallel(request: Callable[[_Asked], _Answer], subjects: Iterable[_Asked]) -> list[_Answer]:
+    """The answers to many small requests, which on S3 are mostly waiting."""
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(request, subjects))

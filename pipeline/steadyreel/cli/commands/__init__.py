@@ -14,6 +14,7 @@ from pkgutil import resolve_name
 # Each command's module and summary. A module is imported only when one of its commands is called.
 COMMANDS = {
     "stabilize": ("videos", "Stabilize a video, or every new video in a folder or bucket."),
+    "forget": ("videos", "Erase every trace of some uploads from an OUTPUT."),
     "evaluate": ("videos", "Score anyone's videos, alone or against their originals."),
     "compare": ("videos", "Make a side-by-side video of a source and its stabilized copy."),
     "query": ("metrics", "Run SQL over the metrics."),

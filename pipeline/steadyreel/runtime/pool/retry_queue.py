@@ -116,7 +116,8 @@ class RetryQueue:
             raise UsageError(fault.cause)
         self._taken.remove(queued)
         queued.faults += (fault,)
-        if len(queued.faults) >= self._attempts:
+        fits_no_node = bool(fault.needed_bytes)
+        if len(queued.faults) >= self._attempts or fits_no_node:
             self._listener(Failed(queued.job, fault, len(queued.faults), is_to_blame=True))
         else:
             queued.failed_on = node
@@ -124,7 +125,8 @@ class RetryQueue:
             self._retries.append(queued)
             self._listener(Retrying(queued.job, fault))
         # Jobs that were already under way when the streak began may all have died in one accident.
-        if len(queued.faults) == 1 and not queued.is_suspect and queued.taken_at >= self._streak.began_at:
+        is_news = len(queued.faults) == 1 and not queued.is_suspect and not fits_no_node
+        if is_news and queued.taken_at >= self._streak.began_at:
             self._lengthen_streak(fault)
         self._stop_if_hopeless()
 

@@ -20,7 +20,7 @@ def evaluate(videos: str | Place, output: str | Place, settings: EvaluateSetting
     if settings.originals is None:
         items = paired(listed, None)
     else:
-        originals = find_videos(settings.originals, output, CorpusSettings())
+        originals = find_videos(settings.originals, output, CorpusSettings(follow_links=corpus.follow_links))
         if found.is_one_file and originals.is_one_file:
             items = [with_original(listed[0], *originals.items)]
         else:
@@ -40,6 +40,7 @@ def evaluate(videos: str | Place, output: str | Place, settings: EvaluateSetting
         fingerprint=asdict(settings.scores),
         label=label,
         writes_metrics=True,
+        limits=asdict(settings.limits),
         worker_memory_bytes=700 << 20,
     )
     return run_corpus(stage, replace(found, items=items), output, corpus)

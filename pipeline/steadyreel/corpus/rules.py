@@ -1,0 +1,90 @@
+"""Finds the rules that match each item's name, and so the settings that it gets."""
+
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steadyreel.corpus.contract import Item, Stage
+from steadyreel.corpus.globs import glob_regex
+from steadyreel.errors import UsageError
+from steadyreel.store.history import text_array
+
+_NAMES_AT_ONCE = 1 << 14
+
+
+class Variant(NamedTuple):
+    """What the engine needs of a stage, as it is under some of its rules."""
+
+    fingerprint: str
+    """As JSON, like `limits`."""
+    limits: str
+    columns: Mapping[str, Any]
+    task_settings: Any = None
+    rule: str | None = None
+    """The globs of those rules."""
+
+    @classmethod
+    def of(cls, stage: Stage, numbers: Sequence[int] = ()) -> "Variant":
+        rule = ", ".join(stage.rules[number] for number in numbers) or None
+        if numbers and stage.under_rules:
+            stage = stage.under_rules(numbers)
+        fingerprint = json.dumps(dict(stage.fingerprint), sort_keys=True, default=str)
+        return cls(fingerprint, json.dumps(dict(stage.limits)), stage.columns, stage.task_settings, rule)
+
+
+class RuleMatcher:
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._regexes = [_rule_regex(glob) for glob in stage.rules]
+        self._variants = {0: Variant.of(stage)}
+        """By the set of rules, which has a bit for each."""
+
+    def with_variants(self, items: Iterable[Item]) -> Iterator[tuple[Item, Variant]]:
+        if not self._regexes:
+            return zip(items, repeat(self._variants[0]))
+        items = iter(items)
+        return chain.from_iterable(map(self._match, iter(lambda: list(islice(items, _NAMES_AT_ONCE)), [])))
+
+    def unused_rules(self) -> list[str]:
+        return [glob for n, glob in enumerate(self._stage.rules) if not any(bits >> n & 1 for bits in self._variants)]
+
+    def _match(self, items: list[Item]) -> Iterator[tuple[Item, Variant]]:
+        bits = [0] * len(items)
+        names = text_array([item.name for item in items])
+        self._set_bits(bits, names, pa.arange(0, len(items)), range(len(self._regexes)))
+        for new in set(bits) - self._variants.keys():
+            self._variants[new] = Variant.of(self._stage, [n for n in range(len(self._regexes)) if new >> n & 1])
+        return zip(items, map(self._variants.__getitem__, bits), strict=True)
+
+    def _set_bits(self, bits: list[int], names: pa.Array, places: pa.Array, numbers: range) -> None:
+        """One pass tests many rules at once, so only the names that match go on to each half of those rules."""
+        is_match = pc.match_substring_regex(names, f"^(?:{'|'.join(self._regexes[n] for n in numbers)})$")
+        if is_match.true_count < len(names):
+            names, places = names.filter(is_match), places.filter(is_match)
+        if len(numbers) == 1:
+            bit = 1 << numbers[0]
+            for place in places.to_pylist():
+                bits[place] |= bit
+        elif len(names):
+            self._set_bits(bits, names, places, numbers[: len(numbers) // 2])
+            self._set_bits(bits, names, places, numbers[len(numbers) // 2 :])
+
+
+def _rule_regex(glob: str) -> str:
+    path = glob.removeprefix("./").rstrip("/")
+    if not path or path.startswith(("/", "s3://")):
+        raise UsageError(f"a rule's match is a path below INPUT, such as partners/*, not {glob!r}")
+    if "/" not in glob and path.startswith("*"):  # *.mov means such files in every folder
+        path = f"**/{path}"
+    # Macs store an accent apart from its letter.
+    regex = "|".join(glob_regex(form) for form in {unicodedata.normalize(form, path) for form in ("NFC", "NFD")})
+    try:
+        pc.match_substring_regex("", regex)
+    except pa.ArrowInvalid:
+        raise UsageError(f"a rule's match, {glob!r}, is not a valid glob") from None
+    return regex
