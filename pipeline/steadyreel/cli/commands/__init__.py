@@ -19,6 +19,7 @@ COMMANDS = {
     "compare": ("videos", "Make a side-by-side video of a source and its stabilized copy."),
     "query": ("metrics", "Run SQL over the metrics."),
     "report": ("metrics", "Write an HTML page about the metrics."),
+    "explain": ("metrics", "Say what happened to one upload, and why."),
     "synthesize": ("training", "Make training pairs of steady and shaky videos."),
     "extract": ("training", "Turn training pairs into frames."),
     "shard": ("training", "Pack frames into shards for the trainer."),
