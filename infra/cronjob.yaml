@@ -40,6 +40,10 @@ spec:
             - <<: *kubectl
               name: start
               args: [create, --filename=/nightly/rayjob.yaml]
+            # A RayJob that KubeRay finds invalid never gets an end time, nor a start time.
+            - <<: *kubectl
+              name: fail-unless-it-starts
+              args: [wait, rayjob/steadyreel-nightly, "--for=jsonpath={.status.startTime}", --timeout=10m]
             - <<: *kubectl
               name: wait
               args: [wait, rayjob/steadyreel-nightly, "--for=jsonpath={.status.endTime}", --timeout=23h]

@@ -7,6 +7,7 @@ metadata:
 spec:
   entrypoint: python -m jobs.stabilize --settings /nightly/settings.toml
   activeDeadlineSeconds: 79200
+  preRunningDeadlineSeconds: 1800 # KubeRay submits nothing until the first pods run: fail, if no node can hold them
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
@@ -50,7 +51,8 @@ spec:
             serviceAccountName: steadyreel-worker
             securityContext: *pod-security
             volumes:
-              - { name: scratch, emptyDir: { sizeLimit: 100Gi } }
+              # No size limit: exceeding one evicts the pod, and with it every video that is under way there.
+              - { name: scratch, emptyDir: {} }
             containers:
               - name: worker
                 image: *image
@@ -58,5 +60,6 @@ spec:
                 securityContext: *container-security
                 volumeMounts: [{ name: scratch, mountPath: /scratch }]
                 resources:
-                  requests: { cpu: "8", memory: 16Gi, ephemeral-storage: 100Gi }
+                  # A node with EKS's default disk of 20 GiB has room for this. docs/cluster.md says when to raise it.
+                  requests: { cpu: "8", memory: 16Gi, ephemeral-storage: 12Gi }
                   limits: { cpu: "8", memory: 16Gi }

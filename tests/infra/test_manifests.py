@@ -34,7 +34,19 @@ def test_nights_cannot_overlap():
     assert CRON_JOB["spec"]["concurrencyPolicy"] == "Forbid"
     target = f"rayjob/{RAY_JOB['metadata']['name']}"
     steps = [container["args"][:2] for container in SCHEDULER["initContainers"]]
-    assert steps == [["delete", target], ["create", "--filename=/nightly/rayjob.yaml"], ["wait", target]]
+    assert steps == [["delete", target], ["create", "--filename=/nightly/rayjob.yaml"], *[["wait", target]] * 2]
+
+
+def test_a_night_that_cannot_start_fails_within_the_hour():
+    assert RAY_JOB["spec"]["preRunningDeadlineSeconds"] <= 3600
+    first_wait = next(step["args"] for step in SCHEDULER["initContainers"] if step["args"][0] == "wait")
+    assert first_wait[2:] == ["--for=jsonpath={.status.startTime}", "--timeout=10m"]
+
+
+def test_a_worker_fits_a_20_gib_disk_and_no_limit_evicts_it():
+    resources = WORKER["containers"][0]["resources"]
+    assert int(resources["requests"]["ephemeral-storage"].removesuffix("Gi")) < 17  # what is left for pods
+    assert "ephemeral-storage" not in resources["limits"] and WORKER["volumes"][0]["emptyDir"] == {}
 
 
 def test_no_pod_runs_as_root_and_each_has_an_account():

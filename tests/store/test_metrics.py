@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from steadyreel.errors import SteadyreelError, UsageError
+from steadyreel.errors import ReasonCode, SteadyreelError, UsageError
 from steadyreel.store import metrics_motion
 from steadyreel.store.metrics.erasure import erase_rows
 from steadyreel.store.metrics.schema import Row
@@ -149,9 +149,9 @@ def test_a_name_that_is_not_utf8_and_a_nan_are_stored_harmlessly(tmp_path):
     assert (row["source"], row["shake_after"]) == ("caf\\udce9.mp4", None)
 
 
-def test_every_column_is_documented():
+def test_every_column_and_reason_code_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
-    assert {column.name for column in fields(Row)} <= set(re.findall(r"`(\w+)`", page))
+    assert {column.name for column in fields(Row)} | set(ReasonCode) <= set(re.findall(r"`(\w+)`", page))
 
 
 def test_motion_is_read_back_unless_a_newer_release_wrote_it(tmp_path, monkeypatch):

@@ -131,7 +131,7 @@ def test_query_imports_nothing_heavy(tmp_path):
 
 
 def test_every_query_in_the_docs_finds_something(tmp_path, ask):
-    write_made_up_rows(Place.of(tmp_path), 500)
+    write_made_up_rows(Place.of(tmp_path), 600)
     scores = {"shake_before": 2.0, "shake_after": 1.0, "ve_before": 0.5, "ve_after": 0.8, "timeline_after": [1.0]}
     write_rows(
         tmp_path,
@@ -140,6 +140,6 @@ def test_every_query_in_the_docs_finds_something(tmp_path, ask):
         {"source": "c", "unmeasured": {"shake_after": "too little detail"}},
     )
     queries = re.findall(r"```sql\n(.*?)```", (Path(__file__).parents[3] / "docs" / "queries.md").read_text(), re.S)
-    assert len(queries) == 10
+    assert len(queries) == 11
     for sql in queries:
-        assert ask(tmp_path, sql), sql
+        assert all(ask(tmp_path, sql)[0][:1]), sql

@@ -16,7 +16,7 @@ _OUTCOMES = {
     "pruned": "Removed",
 }
 _WHAT_NEXT = {
-    "rejected": "The fault is in the file. A run takes it again once it is replaced, or a limit that it is over is raised.",
+    "rejected": "A run takes it again only once it is replaced, or once a limit that it is over is raised.",
     "failed": "Later runs try it again. They give up only after it has made a worker fail in three runs.",
 }
 
@@ -33,16 +33,16 @@ def attempt(row: SimpleNamespace) -> str:
 def facts(row: SimpleNamespace) -> dict[str, list[str]]:
     """Lines by their titles."""
     repairs = {"frames that would not decode": row.decode_errors, "wrong timestamps": row.repaired_timestamps}
-    unmeasured: dict[str, list[str]] = {}
+    unmeasured: dict[str, set[str]] = {}
     for column, why in (row.unmeasured or {}).items():
-        unmeasured.setdefault(why, []).append(column)
+        unmeasured.setdefault(why, set()).add(column.removesuffix("_before").removesuffix("_after"))
     lines = {
         "Why": [_why(row)],
         "Next": [_WHAT_NEXT.get(row.status)],
         "Shake": [_shake(row)],
         "Picture": [_picture(row)] * (row.status != "unchanged"),
         "Worst seconds": _worst_seconds(row),
-        "Not measured": [f"{', '.join(columns)}: {why}" for why, columns in unmeasured.items()],
+        "Not measured": [f"{', '.join(sorted(columns))}: {why}" for why, columns in unmeasured.items()],
         "Dropped": row.dropped_streams or [],
         "Repaired": [f"{what}: {count:,}" for what, count in repairs.items() if count],
         "Upload": [_upload(row), _dates(row)],
@@ -69,7 +69,7 @@ def _shake(row: SimpleNamespace) -> str | None:
         return None
     if row.shake_before and row.status != "unchanged":
         change = row.shake_after / row.shake_before - 1
-        return f"{row.shake_before:.2f} before, {row.shake_after:.2f} after: {abs(change):.0%} {'more' if change > 0 else 'less'}"
+        return f"{row.shake_before:.2f} before, {row.shake_after:.2f} after ({change:+.0%})"
     return f"{row.shake_after:.2f} (0 is a still camera)"
 
 

@@ -19,7 +19,7 @@ SELECT label, count(*) AS videos, median(shake_before) AS shake_before, median(s
 FROM latest GROUP BY label ORDER BY videos DESC, label
 """
 
-# Each two of some labels, on the uploads that both scored. Shakes are floored, so that near-zero ones give no wild ratio.
+# Each two labels, on the uploads that both scored. Shake has a floor, so that a still camera gives no wild ratio.
 LABEL_PAIRS = f"""
 WITH compared AS (
     SELECT *, list_position($labels, label) AS place, greatest(shake_after, {SHAKE_RANGE[0]}) AS shake
