@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from steadyreel.cli.main import main
-from steadyreel.store.metrics.sql import open_metrics
+from steadyreel.store.metrics.sql import ask_metrics
 from steadyreel.store.places import Place
 from tests.clips import make_clip
 from tests.scores.films import film, hand_shake, true_shake
@@ -84,9 +84,8 @@ def test_two_stabilizers_of_nus_on_s3_share_one_table_through_the_actor_pool(tmp
         (root / name).publish(clip(tmp_path / name, film(3 * share * PATH, SIZE), muxer="matroska"))
     assert main(["evaluate", f"{bucket}/nus", f"{bucket}/out", "--label", "Liu"]) == 0
     assert main(["evaluate", f"{bucket}/lazy", f"{bucket}/out", "--originals", f"{bucket}/nus"]) == 0
-    with open_metrics(root / "out") as metrics:
-        sql = "SELECT label, category, ve_after - ve_before FROM videos ORDER BY 3"
-        assert metrics.execute(sql).fetchall() == [
-            ("lazy", "Running", pytest.approx(0, abs=0.02)),
-            ("Liu", "Running", pytest.approx(0.9, abs=0.1)),
-        ]
+    sql = "SELECT label, category, ve_after - ve_before FROM videos ORDER BY 3"
+    assert ask_metrics(root / "out", lambda metrics: metrics.execute(sql).fetchall()) == [
+        ("lazy", "Running", pytest.approx(0, abs=0.02)),
+        ("Liu", "Running", pytest.approx(0.9, abs=0.1)),
+    ]

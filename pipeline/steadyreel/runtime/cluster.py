@@ -30,7 +30,7 @@ _LONGEST_SOCKET_FOLDER = 14  # Ray's socket paths add 92 bytes to it, and may ha
 
 
 @contextmanager
-def ray_cluster(address: str | None = None, *, runtime_envs: bool = True, **resources: Any) -> Iterator[bool]:
+def ray_cluster(address: str | None = None, **resources: Any) -> Iterator[bool]:
     """Be connected to Ray. Yields whether the cluster is private: started here, and stopped on the way out.
 
     A connection that the caller already has is kept. Otherwise the cluster at `address` or RAY_ADDRESS is joined, and

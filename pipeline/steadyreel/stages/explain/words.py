@@ -13,7 +13,7 @@ _OUTCOMES = {
     "rejected": "Rejected",
     "failed": "Failed",
     "scored": "Scored",
-    "pruned": "Removed",
+    "pruned": "Its result was removed",
 }
 _WHAT_NEXT = {
     "rejected": "A run takes it again only once it is replaced, or once a limit that it is over is raised.",
@@ -47,7 +47,7 @@ def facts(row: SimpleNamespace) -> dict[str, list[str]]:
         "Repaired": [f"{what}: {count:,}" for what, count in repairs.items() if count],
         "Upload": [_upload(row), _dates(row)],
         "Original": [row.original],
-        "Result": [
+        "Earlier result" if row.status in _WHAT_NEXT else "Result": [
             row.output,
             _joined(", ", *_format(row.output_codec, row.output_width, row.output_height), _size(row.bytes_out)),
         ],
@@ -57,8 +57,6 @@ def facts(row: SimpleNamespace) -> dict[str, list[str]]:
 
 
 def _why(row: SimpleNamespace) -> str | None:
-    if row.status == "pruned":
-        return "the upload was deleted, and --prune removed its result"
     if row.status == "stabilized" and not row.reason:
         return "it was rendered as asked" if '"render": "always"' in (row.settings or "") else "the camera shook"
     return _joined(" ", row.reason, row.reason_code and f"[{row.reason_code}]")

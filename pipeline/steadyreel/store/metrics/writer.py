@@ -8,7 +8,7 @@ import hashlib
 import math
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from datetime import UTC, date, timedelta
@@ -36,38 +36,6 @@ _ARROW_TYPES = {
     "MAP(VARCHAR, VARCHAR)": pa.map_(pa.string(), pa.string()),
 }
 SCHEMA = pa.schema([(column.name, _ARROW_TYPES[SQL_TYPES[column.type]]) for column in fields(Row)])
-
-
-class MetricsWriter:
-    """Writes one run's rows. `publish(name, content)` puts a file at a name under OUTPUT, all at once or not at all."""
-
-    def __init__(self, publish: Callable[[str, bytes], None], rows_per_file: int = ROWS_PER_FILE) -> None:
-        self._publish = publish
-        self._rows_per_file = rows_per_file
-        self._waiting: list[Row] = []
-        self._written = pa.Table.from_batches([], SCHEMA)  # `empty_table` would import pandas
-        self._date: date | None = None
-        self._name = ""
-
-    def add(self, row: Row) -> None:
-        self._waiting.append(row)
-
-    def flush(self) -> None:
-        """Makes every row added so far safe. If it raises, the rows still wait, and it can be called again."""
-        while self._waiting:
-            day = _date_of(self._waiting[0])
-            if day != self._date or len(self._written) >= self._rows_per_file:
-                self._date, self._written = day, SCHEMA.empty_table()
-                self._name = f"{METRICS_FOLDER}/date={day}/{uuid.uuid4().hex}.parquet"
-            self._waiting.sort(key=lambda row: _date_of(row) != day)
-            room = self._rows_per_file - len(self._written)
-            rows = [row for row in self._waiting[:room] if _date_of(row) == day]
-            longer = pa.concat_tables([self._written, table_of(rows)]).combine_chunks()
-            content = pa.BufferOutputStream()
-            pq.write_table(longer, content, compression="zstd")
-            self._publish(self._name, content.getvalue().to_pybytes())
-            self._written = longer
-            del self._waiting[: len(rows)]
 
 
 @dataclass
