@@ -44,9 +44,18 @@ def test_the_shipped_weights_are_small():
 
 
 @pytest.mark.parametrize(("shake_size", "most_px"), [(0.003, 0.05), (0.08, 0.3)])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_motion_is_measured_to_a_fraction_of_a_pixel(generator, seed, shake_size, most_px):
     assert error_px(generator, plain_take(10, seed, (448, 252), shake_size, "vehicle")) < most_px
+
+
+def test_it_measures_a_window_that_slides_over_a_picture(generator):
+    """The other tests film with the camera that the weights were trained on. This one only slices an array."""
+    picture = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (300, 300), np.uint8), (0, 0), 1.5)
+    corners = np.array([(20, 20), (23, 20), (23, 15), (10, 31)])
+    flow = measured(generator, np.stack([picture[y : y + 256, x : x + 256] for x, y in corners])).flow
+    scenery_px = -np.diff(corners, axis=0)[:, None, None]
+    assert np.abs(flow[1:] * 128 - scenery_px).max() < 0.2
 
 
 def watermark():

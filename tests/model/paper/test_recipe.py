@@ -39,15 +39,15 @@ def test_every_transformer_and_both_discriminators_get_gradients_and_update(shar
     recipe, batch = prepared(shards, replace(NARROW, localiser=localiser), training)
     before = {name: parameter.clone() for name, parameter in recipe.named_parameters()}
 
-    lessons = list(recipe.learn(batch, 0))
+    outputs = list(recipe.learn(batch, 0))
 
     watched = (*(f"generator.localisers.{level}." for level in range(5)), "d1.", "d2.")
     assert all(any(name.startswith(part) for name in before) for part in watched)
     for name, parameter in recipe.named_parameters():
         assert parameter.grad.abs().sum() > 0, name
         assert not torch.equal(parameter, before[name]), name
-    assert set(lessons[0].losses) == {"l1", "perceptual", "d1", "d2", "d1_own", "d2_own"}
-    assert lessons[0].strip().shape == (4, 3, 256, 256)
+    assert set(outputs[0].losses) == {"l1", "perceptual", "d1", "d2", "d1_own", "d2_own"}
+    assert outputs[0].strip().shape == (4, 3, 256, 256)
 
 
 @pytest.mark.parametrize("loss", ["l1", "perceptual", "d1", "d2"])

@@ -93,21 +93,6 @@ def test_its_commands_redo_and_compare_the_video_whatever_its_name(tmp_path, cap
     upload = shaky_clip(tmp_path / "in/a.mp4", count=12).rename(tmp_path / "in" / name)
     flags = ["--label=trial", "--method=tracker", "--render=always", "--min-crop=0.9", "--save-motion"]
     flags += ["--ignore", "0", "0", "0.2", "0.1"]
-        "--label",
-        "trial",
-        "--method",
-        "tracker",
-        "--render",
-        "always",
-        "--min-crop",
-        "0.9",
-        "--save-motion",
-        "--ignore",
-        "0",
-        "0",
-        "0.2",
-        "0.1",
-    ]
     assert main(["stabilize", str(upload.parent), str(tmp_path / "out"), *flags, "--in-process", "--quiet"]) == 0
     assert main(["explain", str(tmp_path / "out"), str(upload)]) == 0
 

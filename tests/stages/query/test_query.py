@@ -48,7 +48,9 @@ def test_runs_sums_up_each_run(tmp_path, ask):
 
 def test_since_leaves_earlier_days_unread(folder, ask):
     (folder / "metrics/date=2027-01-01/damaged.parquet").write_bytes(b"no")
-    assert ask(write_rows(folder, *HISTORY), "SELECT count(*) FROM history", "--since", "2027-01-05") == [(2,)]
+    sql = "SELECT count(*), (SELECT count(*) FROM damaged_files) FROM history"
+    assert ask(write_rows(folder, *HISTORY), sql, "--since", "2027-01-05") == [(2, 0)]
+    assert ask(folder, sql) == [(4, 1)]
 
 
 def test_the_name_of_output_is_taken_literally(tmp_path, ask):

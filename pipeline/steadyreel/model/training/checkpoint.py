@@ -13,6 +13,7 @@ from steadyreel.model.training.recipe import Recipe
 from steadyreel.model.training.settings import TrainingPlan
 
 _FORMAT = TensorFormat("checkpoint", version=1)
+_OPTIMIZERS_KEY = "learners"  # part of the format
 
 
 @dataclass
@@ -32,7 +33,7 @@ def identity_of(plan: TrainingPlan, shards_fingerprint: str) -> dict[str, Any]:
 def save_checkpoint(path: Path, recipe: Recipe, position: Position, identity: dict[str, Any]) -> None:
     tensors = {f"networks/{key}": tensor for key, tensor in recipe.state_dict().items()}
     for name, optimizer in recipe.optimizers.items():
-        tensors |= {f"learners/{name}/{key}": tensor for key, tensor in optimizer.state().items()}
+        tensors |= {f"{_OPTIMIZERS_KEY}/{name}/{key}": tensor for key, tensor in optimizer.state().items()}
     _FORMAT.write(path, tensors, {"position": asdict(position), "identity": identity})
 
 
@@ -48,7 +49,7 @@ def restore_checkpoint(path: Path, recipe: Recipe, identity: dict[str, Any]) -> 
         raise UsageError(f"this folder holds another run ({'; '.join(changes)}): repeat its settings or use a new one")
     recipe.load_state_dict(_under("networks/", tensors))
     for name, optimizer in recipe.optimizers.items():
-        optimizer.restore(_under(f"learners/{name}/", tensors))
+        optimizer.restore(_under(f"{_OPTIMIZERS_KEY}/{name}/", tensors))
     return Position(**facts["position"])
 
 
