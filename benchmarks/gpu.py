@@ -45,7 +45,7 @@ def main() -> None:
     rows = []
     for generator, frames in ((paper, pictures), (compact, [thumbnail(luma) for luma in lumas])):
         squares, on_device = np.stack([square(frame) for frame in frames]), deepcopy(generator).to(device)
-        flows = [_followed(each, squares.__getitem__, len(squares)).flow for each in (generator, on_device)]
+        flows = [_measured(each, squares.__getitem__, len(squares)).flow for each in (generator, on_device)]
         worst_px = float(np.abs((flows[0] - flows[1]) * _SIZE / 2).max())
         rows.append([generator.recipe, _rate(on_device, squares.__getitem__, count), worst_px])
 
@@ -70,16 +70,16 @@ def untrained_paper_generator(settings: PaperSettings) -> Generator:
     return generator
 
 
-def _followed(generator: Generator, squares_of: Callable[[np.ndarray], np.ndarray], count: int) -> Motion:
+def _measured(generator: Generator, squares_of: Callable[[np.ndarray], np.ndarray], count: int) -> Motion:
     estimator = generator.start_video(Framing(16 / 9))
     batches = np.array_split(np.arange(count), -(-count // generator.batch_frames))
     return Motion.joined([estimator.measure(squares_of(each % _DISTINCT_FRAMES), each / 30) for each in batches])
 
 
 def _rate(generator: Generator, squares_of: Callable[[np.ndarray], np.ndarray], count: int) -> int:
-    _followed(generator, squares_of, min(count, 96))  # records the graphs
+    _measured(generator, squares_of, min(count, 96))  # records the graphs
     began = time.perf_counter()
-    _followed(generator, squares_of, count)
+    _measured(generator, squares_of, count)
     return round(count / (time.perf_counter() - began))
 
 

@@ -1,4 +1,4 @@
-"""How fast each recipe trains and follows a video, and whether the loader keeps ahead. Needs neither Ray nor PyAV.
+"""How fast each recipe trains and measures a video, and whether the loader keeps ahead. Needs neither Ray nor PyAV.
 
 python -m benchmarks.training_speed SHARDS --device cuda --steps 200
 """
@@ -46,7 +46,7 @@ def main(
         return time.process_time() if cpu_time else time.perf_counter()
 
     data = Shards.in_folder(shards)
-    print("| Recipe | Training, steps a second | Loader alone, steps a second | Following, frames a second |")
+    print("| Recipe | Training, steps a second | Loader alone, steps a second | Measuring, frames a second |")
     print("|---|---|---|---|")
     for name in recipes:
         plan = TrainingPlan.default(name)
