@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,7 +15,7 @@ from steadyreel.corpus.globs import glob_regex
 from steadyreel.errors import UsageError
 from steadyreel.store.history import text_array
 
-_NAMES_AT_ONCE = 1 << 14
+_NAMES_AT_ONCE = 1 << 17
 
 
 class Variant(NamedTuple):
@@ -54,25 +55,28 @@ class RuleMatcher:
         return [glob for n, glob in enumerate(self._stage.rules) if not any(bits >> n & 1 for bits in self._variants)]
 
     def _match(self, items: list[Item]) -> Iterator[tuple[Item, Variant]]:
-        bits = [0] * len(items)
-        names = text_array([item.name for item in items])
-        self._set_bits(bits, names, pa.arange(0, len(items)), range(len(self._regexes)))
-        for new in set(bits) - self._variants.keys():
-            self._variants[new] = Variant.of(self._stage, [n for n in range(len(self._regexes)) if new >> n & 1])
-        return zip(items, map(self._variants.__getitem__, bits), strict=True)
+        names, numbers = text_array([item.name for item in items]), range(len(self._regexes))
+        rule_sets = np.zeros(len(items), object)  # Python's integers, which have room for any number of rules
+        self._set_bits(rule_sets, names, np.flatnonzero(self._match_any(names, numbers)), numbers)
+        for new in set(found := rule_sets.tolist()) - self._variants.keys():
+            self._variants[new] = Variant.of(self._stage, [number for number in numbers if new >> number & 1])
+        return zip(items, map(self._variants.__getitem__, found), strict=True)
 
-    def _set_bits(self, bits: list[int], names: pa.Array, places: pa.Array, numbers: range) -> None:
-        """One pass tests many rules at once, so only the names that match go on to each half of those rules."""
-        is_match = pc.match_substring_regex(names, f"^(?:{'|'.join(self._regexes[n] for n in numbers)})$")
-        if is_match.true_count < len(names):
-            names, places = names.filter(is_match), places.filter(is_match)
+    def _set_bits(self, rule_sets: np.ndarray, names: pa.Array, places: np.ndarray, numbers: range) -> None:
+        """The names at `places` each match some of these rules. A pass tests many rules at once, so this bisects."""
         if len(numbers) == 1:
-            bit = 1 << numbers[0]
-            for place in places.to_pylist():
-                bits[place] |= bit
-        elif len(names):
-            self._set_bits(bits, names, places, numbers[: len(numbers) // 2])
-            self._set_bits(bits, names, places, numbers[len(numbers) // 2 :])
+            rule_sets[places] += 1 << numbers[0]
+        elif len(places):
+            first, second = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
+            in_first = self._match_any(names.take(places), first)
+            in_second = ~in_first
+            in_second[in_first] = self._match_any(names.take(places[in_first]), second)
+            self._set_bits(rule_sets, names, places[in_first], first)
+            self._set_bits(rule_sets, names, places[in_second], second)
+
+    def _match_any(self, names: pa.Array, numbers: range) -> np.ndarray:
+        regex = "|".join(self._regexes[number] for number in numbers)
+        return pc.match_substring_regex(names, f"^(?:{regex})$").to_numpy(zero_copy_only=False)
 
 
 def _rule_regex(glob: str) -> str:

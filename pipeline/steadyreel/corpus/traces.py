@@ -13,7 +13,6 @@ from steadyreel.corpus import layout
 from steadyreel.corpus.listing import safe_name
 from steadyreel.store.history import latest_rows, records_of, text_array
 from steadyreel.store.ledger import Ledger
-from steadyreel.store.metrics.sql import read_rows
 from steadyreel.store.names import restored, storable
 from steadyreel.store.places import Place, in_parallel
 
@@ -38,6 +37,8 @@ class Traces:
 
 def find_traces(output: Place, is_forgotten: Callable[[str], bool], starts: Sequence[str] = ()) -> Traces:
     """`starts`: what the sources' URLs may start with. Files that no record owns are looked for there."""
+    from steadyreel.store.metrics.sql import read_rows  # most runs never need DuckDB
+
     traces = Traces(summaries=_read_summaries(output))
     folders = {Place(entry.url).parent for entry in (output / layout.LEDGER_FOLDER).list()}
     tables = {ledger: ledger.table() for ledger in map(Ledger, folders)}

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from steadyreel.corpus.contract import FAILED, REJECTED
 from steadyreel.store.history import UNKNOWN_LIMITS, History, Record
-from steadyreel.store.metrics.sql import read_rows
 from steadyreel.store.names import storable
 from steadyreel.store.places import Place
 
@@ -28,6 +27,8 @@ def amend_old_problems(history: History, output: Place) -> list[Record]:
     )
     if not records:
         return []
+    from steadyreel.store.metrics.sql import read_rows  # most runs never need DuckDB
+
     stored = read_rows(output, ["source", "status", "reason", "finished_at"])
     stored = stored.filter(pc.is_in(stored["status"], problems)).sort_by("finished_at")
     reasons = dict(zip(stored["source"].to_pylist(), stored["reason"].to_pylist(), strict=True))
