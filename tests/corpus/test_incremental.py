@@ -54,6 +54,12 @@ def test_other_settings_make_results_stale_and_redo_stale_takes_them_last(night)
     assert night.run(fingerprint="b", redo_stale=True).skipped == {"done": 2}
 
 
+def test_a_number_is_the_same_setting_however_it_is_written(night):
+    night.upload({"a.mp4": "x"})
+    night.run(fingerprint=2)
+    assert night.run(fingerprint=2.0).skipped == {"done": 1}
+
+
 def test_one_file_is_redone_when_its_settings_change_or_its_output_is_gone(night):
     night.upload({"a.mp4": "x"})
     file = night.uploads / "a.mp4"

@@ -16,14 +16,16 @@ def test_names_that_differ_in_extension_never_collide(any_night):
     assert any_night.outputs() == {"a.mp4.out": "a.mp4", "a.MOV.out": "a.MOV", "a.out": "a"}
 
 
-def test_a_name_that_is_not_utf8_is_done_once(night):
+def test_a_name_that_is_not_utf8_is_done_once(night, folder):
+    night.output = folder / "out"
     night.upload({os.fsdecode(b"caf\xe9.mp4"): "x"})
-    assert [night.run().counts.total() for _ in range(2)] == [1, 0]
+    assert [night.run().counts for _ in range(2)] == [{"stabilized": 1}, {}]
 
 
-def test_a_name_too_long_for_its_output_is_rejected(night):
-    night.upload({"x" * 255: "x"})
-    assert night.run().counts == {"rejected": 1}
+def test_a_name_too_long_for_its_output_is_rejected(night, folder):
+    night.output = folder / "out"
+    night.upload({"/".join(["x" * 255] * 4): "x"})
+    assert night.run().reason_codes == {"bad_name": 1}
 
 
 def test_a_name_cannot_steer_the_terminal(night, capsys):

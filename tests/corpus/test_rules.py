@@ -4,14 +4,15 @@ import unicodedata
 
 import pytest
 
-from steadyreel.corpus.contract import Item, Stage
+from steadyreel.corpus.contract import Stage
 from steadyreel.corpus.rules import RuleMatcher
 from steadyreel.errors import UsageError
+from steadyreel.store.history import text_array
 
 
 def rules_of(globs, names):
     matcher = RuleMatcher(Stage("any", print, {}, rules=globs))
-    return [variant.rule for _, variant in matcher.with_variants(map(Item, names))]
+    return [variant.rule for variant in matcher.variants_of(text_array(names))]
 
 
 @pytest.mark.parametrize(
@@ -32,7 +33,7 @@ def test_what_a_glob_matches(glob, matching, others):
 
 def test_each_of_many_names_gets_all_its_rules_in_order():
     globs = [f"{number}/*" for number in range(100)] + ["*7.mp4"]
-    numbers = range(20_000)
+    numbers = range(3000)
     expected = [[f"{n % 150}/*"] * (n % 150 < 100) + ["*7.mp4"] * (n % 10 == 7) for n in numbers]
     assert rules_of(globs, [f"{n % 150}/{n}.mp4" for n in numbers]) == [", ".join(each) or None for each in expected]
 

@@ -1,6 +1,5 @@
 """What real S3 stores and policies do that moto by itself does not."""
 
-import os
 import traceback
 
 import pytest
@@ -75,11 +74,11 @@ def test_another_store_is_sent_no_checksum_headers_and_the_region_is_signed(buck
     assert [name for name in sent[0] if "checksum" in name.lower() or "trailer" in name.lower()] == []
 
 
-def test_a_mistyped_endpoint_is_an_error_without_its_password(monkeypatch):
-    host = os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"me:hunter2@{host}")  # botocore refuses it before any request
+@pytest.mark.parametrize("typo", ["me:hunter2@127.0.0.1", "http:/me:hunter2@127.0.0.1"])
+def test_a_mistyped_endpoint_is_an_error_without_its_password(monkeypatch, typo):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", typo)  # botocore refuses it before any request
     s3.filesystem().clear_instance_cache()
-    with pytest.raises(OSError, match="Invalid endpoint") as refusal:
+    with pytest.raises(OSError, match="check AWS_ENDPOINT_URL") as refusal:
         Place("s3://bucket/a").stat()
     s3.filesystem().clear_instance_cache()
     assert "hunter2" not in "".join(traceback.format_exception(refusal.value))

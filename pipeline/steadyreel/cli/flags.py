@@ -7,6 +7,8 @@ from typing import Any
 
 import tyro
 
+from steadyreel.corpus.flat_settings import group_length, nested, setting_types
+
 _SETTINGS_HELP = "--settings FILE reads any of the flags from a TOML file. Flags on the command line win."
 
 
@@ -21,7 +23,12 @@ def parse_command(name: str, command_type: type, arguments: Sequence[str]) -> An
         flag, variants = command_type.variants
         command_type = variants.get(_take_flag(name, flag, flags)[0] or str(keys.get(flag)), command_type)
     defaults = {} if file is None else {"default": settings_file.defaults_from(keys, file, command_type)}
-    return tyro.cli(
+    repeated: dict[str, Any] = {}
+    for setting, setting_type in setting_types(command_type).items():
+        if length := group_length(setting_type):  # tyro would take all that follows, and only the last such flag
+            groups, flags = _take_flag(name, setting, flags, nargs=length, type=float, action="append")
+            repeated |= {setting: tuple(map(tuple, groups))} if groups else {}
+    command = tyro.cli(
         command_type,
         args=flags,
         prog=f"steadyreel {name}",
@@ -29,11 +36,12 @@ def parse_command(name: str, command_type: type, arguments: Sequence[str]) -> An
         config=(tyro.conf.OmitArgPrefixes, tyro.conf.PositionalMetavarFromFieldName, tyro.conf.DisallowNone),
         **defaults,
     )
+    return nested(command_type, repeated, base=command) if repeated else command
 
 
-def _take_flag(command: str, flag: str, arguments: Sequence[str]) -> tuple[str | None, list[str]]:
+def _take_flag(command: str, flag: str, arguments: Sequence[str], **options: Any) -> tuple[Any, list[str]]:
     """One flag's value, and the arguments without it."""
     parser = argparse.ArgumentParser(prog=f"steadyreel {command}", add_help=False, allow_abbrev=False)
-    parser.add_argument(f"--{flag.replace('_', '-')}", dest="value", metavar=flag.upper())
+    parser.add_argument(f"--{flag.replace('_', '-')}", dest="value", metavar=flag.upper(), **options)
     taken, others = parser.parse_known_args(arguments)
     return taken.value, others

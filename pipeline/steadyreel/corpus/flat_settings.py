@@ -19,6 +19,12 @@ def setting_types(group: Any) -> dict[str, Any]:
     return types
 
 
+def group_length(setting_type: Any) -> int:
+    """For a setting that is any number of equal groups of numbers, as regions are, the length of one. Else 0."""
+    item_type = get_args(setting_type)[0] if get_origin(setting_type) is tuple else None
+    return len(get_args(item_type)) if get_origin(item_type) is tuple else 0
+
+
 def nested(group: Any, values: Mapping[str, Any], base: Any = None, missing: Any = None) -> Any:
     """A `group` with each setting from `values`, else from the instance `base`, else its default, else `missing`."""
     hints, arguments = get_type_hints(group), {}
@@ -42,8 +48,12 @@ def checked(group: Any, keys: Mapping[str, Any], where: str, owner: str) -> dict
         if name not in types:
             guess = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, types, n=1))
             raise UsageError(f"{where}{owner} has no setting {key!r}.{guess}")
-        is_list_of_lists = get_origin(types[name]) is tuple and get_origin(get_args(types[name])[0]) is tuple
-        if is_list_of_lists and isinstance(value, list | tuple) and value and isinstance(value[0], int | float):
+        if (
+            group_length(types[name])
+            and isinstance(value, list | tuple)
+            and value
+            and isinstance(value[0], int | float)
+        ):
             value = [value]  # one region, without the outer brackets
         try:
             # By way of JSON, strict checking still takes a list for a tuple and text for a path or a date.

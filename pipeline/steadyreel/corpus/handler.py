@@ -14,10 +14,12 @@ from steadyreel.corpus.job import Job, version_of
 from steadyreel.corpus.layout import RUNS_FOLDER, STAGING_FOLDER, label_prefix, remove_result, stays_inside
 from steadyreel.errors import ReasonCode, RejectedError, SteadyreelError
 from steadyreel.runtime.scratch import Scratch
+from steadyreel.store.names import storable
 from steadyreel.store.places import Entry, Place
-from steadyreel.store.s3 import ArchivedError
+from steadyreel.store.s3 import ArchivedError, split
 
 _LONGEST_NAME_BYTES = 255
+_LONGEST_KEY_BYTES = 1024
 
 
 class CorpusHandler:
@@ -66,7 +68,7 @@ class CorpusHandler:
         began, began_cpu = time.monotonic(), time.process_time()
         try:
             outcome = self._worker(replace(job.task, progress=progress))
-            outcome = replace(outcome, files={self._prefix + name: path for name, path in outcome.files.items()})
+            outcome = replace(outcome, files={self._name_in_output(name): path for name, path in outcome.files.items()})
             for name in outcome.files:
                 self._check_name(name, job.item)
         except RejectedError as error:
@@ -119,11 +121,16 @@ class CorpusHandler:
             companions={key: current(entry) for key, entry in (item.companions or {}).items()},
         )
 
+    def _name_in_output(self, name: str) -> str:
+        return self._prefix + (name if self._output.is_local else storable(name))  # a key must be UTF-8
+
     def _check_name(self, name: str, item: Item) -> None:
         if not stays_inside(name):
             problem = f"the output's name, {name}, would lead outside OUTPUT"
         elif self._output.is_local and max(len(os.fsencode(part)) for part in name.split("/")) > _LONGEST_NAME_BYTES:
             problem = f"the output's name would be over {_LONGEST_NAME_BYTES} bytes: rename the file"
+        elif not self._output.is_local and len(split((self._output / name).url)[1].encode()) > _LONGEST_KEY_BYTES:
+            problem = f"the output's key would be over {_LONGEST_KEY_BYTES:,} bytes: rename the file"
         elif item.source and Place(item.url).name_within(self._output / name) == "":
             problem = "its output would replace it: choose another OUTPUT"
         else:

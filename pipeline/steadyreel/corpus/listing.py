@@ -12,6 +12,7 @@ from steadyreel.corpus.layout import LEDGER_FOLDER
 from steadyreel.corpus.manifest import name_below, read_manifest
 from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.errors import UsageError
+from steadyreel.store.metrics.schema import METRICS_FOLDER
 from steadyreel.store.places import Entry, Place, in_parallel
 
 _SIDECARS = """aae ass bmp csv db dng doc docx gpx heic heif htm html ini jpeg jpg json jsonl log md md5 nfo npy npz
@@ -164,4 +165,4 @@ def _own_folders(root: Place, output: Place, writes: Sequence[str]) -> set[str]:
         for folder in writes:
             if (output / folder).is_folder():
                 raise UsageError(f"results would land among the sources in {output / folder}: choose another OUTPUT")
-    return set() if inside is None else set(writes)
+    return set() if inside is None else {*writes, METRICS_FOLDER}

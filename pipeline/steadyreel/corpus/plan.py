@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import repeat
 
 from steadyreel.corpus.contract import ARCHIVED, FAILED, REJECTED, Corpus, Item, Stage
 from steadyreel.corpus.job import Job, version_of
@@ -12,7 +13,7 @@ from steadyreel.corpus.namesakes import is_same_file
 from steadyreel.corpus.orphans import Orphans, find_orphans
 from steadyreel.corpus.rules import RuleMatcher, Variant
 from steadyreel.corpus.settings import CorpusSettings
-from steadyreel.store.history import History, Record
+from steadyreel.store.history import History, Record, text_array
 from steadyreel.store.names import storable
 from steadyreel.store.places import Place, in_parallel
 
@@ -49,23 +50,25 @@ def make_plan(stage: Stage, corpus: Corpus, history: History, output: Place, set
     elsewhere = history.rows_outside(corpus.root.url) if corpus.root else set()
     is_seen = bytearray(len(versions))
     may_skip = not (settings.redo or corpus.is_one_file)
-    done = 0
-    for item, variant in matcher.with_variants(corpus.items):
+    variants = matcher.variants_of(history.table["name"].combine_chunks())
+    new, done = [], 0
+    for item in corpus.items:
         if (row := rows.get(storable(item.name))) is not None:
             is_seen[row] = True
         if earliest is not None and item.source and _modified(item) < earliest:
             plan.skipped["too_old"] += 1
         elif row is None:
-            plan.jobs.append(Job(item, variant, "new"))
+            new.append(item)
         elif (
             may_skip
             and versions[row] == version_of(item)
-            and fingerprints[row] == variant.fingerprint
+            and fingerprints[row] == variants[row].fingerprint
             and statuses[row] not in (REJECTED, FAILED)
             and row not in elsewhere
         ):
             done += 1  # nearly every item ends here, and a Counter is slow
         else:
+            variant = variants[row]
             why = _verdict(item, variant, history, row, settings)
             if corpus.is_one_file and why != "changed" and not _is_intact(history.record(row), variant, output):
                 why = "redo"
@@ -74,6 +77,7 @@ def make_plan(stage: Stage, corpus: Corpus, history: History, output: Place, set
             else:
                 plan.skip(why)
     plan.skipped["done"] += done
+    plan.jobs += map(Job, new, matcher.variants_of(text_array(item.name for item in new)), repeat("new"))
 
     _pass_over_archived(plan)
     _order(plan, settings.limit)
@@ -86,7 +90,7 @@ def make_plan(stage: Stage, corpus: Corpus, history: History, output: Place, set
 
 def _verdict(item: Item, variant: Variant, history: History, row: int, settings: CorpusSettings) -> str:
     """Why a recorded item is done again, which is a key of _PRIORITY, or else why it is left alone."""
-    status, is_stale = history.statuses[row], history.fingerprints[row] != variant.fingerprint
+    status, is_stale = history.statuses[row], _differ(history.fingerprints[row], variant.fingerprint)
     if history.versions[row] != version_of(item):
         return "changed"
     if settings.redo:
@@ -132,6 +136,12 @@ def _order(plan: Plan, limit: int | None) -> None:
 
 
 @cache
+def _differ(fingerprint: str, other: str) -> bool:
+    """By value, since a setting may be 2 from Python and 2.0 from a flag."""
+    return bool(json.loads(fingerprint) != json.loads(other))
+
+
+@cache
 def _is_a_limit_raised(then: str, now: str) -> bool:
     return bool(then) and any(json.loads(now).get(name, 0) > limit for name, limit in json.loads(then).items())
 
@@ -141,6 +151,6 @@ def _modified(item: Item) -> float:
 
 
 def _is_intact(record: Record, variant: Variant, output: Place) -> bool:
-    if record.status in (REJECTED, FAILED) or record.fingerprint != variant.fingerprint:
+    if record.status in (REJECTED, FAILED) or _differ(record.fingerprint, variant.fingerprint):
         return False
     return all((output / name).stat() for name in record.outputs)

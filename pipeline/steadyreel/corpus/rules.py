@@ -2,20 +2,16 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice, repeat
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steadyreel.corpus.contract import Item, Stage
+from steadyreel.corpus.contract import Stage
 from steadyreel.corpus.globs import glob_regex
 from steadyreel.errors import UsageError
-from steadyreel.store.history import text_array
-
-_NAMES_AT_ONCE = 1 << 17
 
 
 class Variant(NamedTuple):
@@ -45,22 +41,19 @@ class RuleMatcher:
         self._variants = {0: Variant.of(stage)}
         """By the set of rules, which has a bit for each."""
 
-    def with_variants(self, items: Iterable[Item]) -> Iterator[tuple[Item, Variant]]:
+    def variants_of(self, names: pa.Array) -> list[Variant]:
+        """For storable names."""
         if not self._regexes:
-            return zip(items, repeat(self._variants[0]))
-        items = iter(items)
-        return chain.from_iterable(map(self._match, iter(lambda: list(islice(items, _NAMES_AT_ONCE)), [])))
-
-    def unused_rules(self) -> list[str]:
-        return [glob for n, glob in enumerate(self._stage.rules) if not any(bits >> n & 1 for bits in self._variants)]
-
-    def _match(self, items: list[Item]) -> Iterator[tuple[Item, Variant]]:
-        names, numbers = text_array([item.name for item in items]), range(len(self._regexes))
-        rule_sets = np.zeros(len(items), object)  # Python's integers, which have room for any number of rules
+            return [self._variants[0]] * len(names)
+        numbers = range(len(self._regexes))
+        rule_sets = np.zeros(len(names), object)  # Python's integers, which have room for any number of rules
         self._set_bits(rule_sets, names, np.flatnonzero(self._match_any(names, numbers)), numbers)
         for new in set(found := rule_sets.tolist()) - self._variants.keys():
             self._variants[new] = Variant.of(self._stage, [number for number in numbers if new >> number & 1])
-        return zip(items, map(self._variants.__getitem__, found), strict=True)
+        return list(map(self._variants.__getitem__, found))
+
+    def unused_rules(self) -> list[str]:
+        return [glob for n, glob in enumerate(self._stage.rules) if not any(bits >> n & 1 for bits in self._variants)]
 
     def _set_bits(self, rule_sets: np.ndarray, names: pa.Array, places: np.ndarray, numbers: range) -> None:
         """The names at `places` each match some of these rules. A pass tests many rules at once, so this bisects."""

@@ -105,8 +105,9 @@ def _unowned_files(
 
 def _read_summaries(output: Place) -> dict[Place, dict[str, Any]]:
     def read(place: Place) -> dict[str, Any]:
-        with suppress(FileNotFoundError, ValueError):  # a stray file
-            return json.loads(place.read_bytes())
+        with suppress(FileNotFoundError, ValueError, TypeError):  # a stray file
+            if "run_id" in (summary := json.loads(place.read_bytes())):
+                return summary
         return {}
 
     places = [Place(entry.url) for entry in (output / layout.RUNS_FOLDER).list() if entry.name.endswith(".json")]

@@ -95,7 +95,7 @@ class History:
 
 
 def text_array(texts: Iterable[str]) -> pa.Array:
-    return pa.array([text if text.isascii() else storable(text) for text in texts], pa.string())  # spares most a call
+    return pa.array([storable(text) for text in texts], pa.string())
 
 
 def table_of(records: Sequence[Record]) -> pa.Table:

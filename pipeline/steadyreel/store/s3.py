@@ -203,7 +203,9 @@ def _asking_about(url: str) -> Iterator[Any]:
 
     try:
         yield filesystem()
-    except (OSError, BotoCoreError, ClientError, HttpError, ValueError) as error:  # the last, for a mistyped endpoint
+    except ValueError:  # its text may quote any piece of the endpoint, such as a password that was taken for a port
+        raise OSError(f"{url}: no request can be made: check AWS_ENDPOINT_URL and the region") from None
+    except (OSError, BotoCoreError, ClientError, HttpError) as error:
         if (
             isinstance(cause := error.__cause__, ClientError)
             and cause.response["Error"]["Code"] == "InvalidObjectState"
