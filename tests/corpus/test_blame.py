@@ -78,19 +78,22 @@ def test_a_ledger_of_version_1_keeps_its_names_and_frees_what_was_not_the_files_
     cases = {
         os.fsdecode(b"caf\xe9.mp4"): ("stabilized", None),
         "broken.mp4": ("rejected", "the file is empty"),
+        "replaced.mp4": ("rejected", "the file is empty"),
         "long.mp4": ("rejected", "the video is longer than the limit of 0.5 hours"),
         "bad-disk.mp4": ("rejected", "the file is damaged and cannot be read to its end (Input/output error)"),
         "given-up.mp4": ("failed", "[Errno 13] Permission denied: '/out/videos'"),
         "poison.mp4": ("failed", "the worker died: it crashed, ran out of memory, or lost its node"),
     }
     night.upload(dict.fromkeys(cases, "x"))
+    night.upload({"replaced.mp4": "reject", "../out/videos/replaced.mp4.old": "the first upload"})
     records, rows, now = [], [], datetime.now(UTC)
     for name, (status, reason) in cases.items():
         entry, stored = (night.uploads / name).stat(), os.fsencode(name).decode(errors="backslashreplace")
         source = f"{night.uploads}/{stored}"
+        outputs = ["videos/replaced.mp4.old"] if name == "replaced.mp4" else []
         records.append(
             {"name": stored, "version": entry.version, "recipe": json.dumps({"setting": "a"}), "status": status}
-            | {"failed_runs": 3, "source": source, "size": 1, "outputs": "[]", "finished_at": 1.0}
+            | {"failed_runs": 3, "source": source, "size": 1, "outputs": json.dumps(outputs), "finished_at": 1.0}
         )
         rows.append({"source": source, "status": status, "reason": reason, "finished_at": now, "schema_version": 1})
     shared = pa.dictionary(pa.int32(), pa.string())
@@ -100,7 +103,8 @@ def test_a_ledger_of_version_1_keeps_its_names_and_frees_what_was_not_the_files_
     write(night.output / "metrics/date=2027-01-01/old.parquet", pa.Table.from_pylist(rows))
 
     assert night.run().skipped == {"done": 1, "rejected": 2, "given_up": 1}
-    assert sorted(night.diary.names()) == ["bad-disk.mp4", "given-up.mp4"]
+    assert sorted(night.diary.names()) == ["bad-disk.mp4", "given-up.mp4", "replaced.mp4"]
+    assert sorted(night.outputs()) == ["bad-disk.mp4.out", "given-up.mp4.out"]
     assert night.run(limits={"max_hours": 0.5}).counts == {}
     assert night.run(limits={"max_hours": 1}).counts == {"stabilized": 1}
 

@@ -1,6 +1,7 @@
 """Picks the command, parses its flags, and turns its errors into messages and exit statuses."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -16,6 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours
         arguments = sys.argv[1:]
         reuse_freed_memory()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may lack a name's letters
     name = _parser().parse_args(arguments[:1]).command
     try:
         return _run(name, arguments[1:])

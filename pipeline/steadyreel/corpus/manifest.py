@@ -9,7 +9,7 @@ from steadyreel.store.places import Place
 def read_manifest(manifest: Place, root: Place) -> list[str]:
     """The listed files' names below `root`."""
     try:
-        lines = manifest.read_bytes().decode("utf-8-sig").split("\n")
+        lines = [line.decode("utf-8-sig") for line in manifest.read_bytes().splitlines()]
     except (OSError, UnicodeDecodeError) as error:
         raise UsageError(f"cannot read the manifest {manifest} as UTF-8 text: {error}") from None
 

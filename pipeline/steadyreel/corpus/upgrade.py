@@ -40,4 +40,6 @@ def _amended(record: Record, reason: str) -> Record:
         return record.amended(limits=json.dumps({_LIMIT_NAMES[over[2]]: float(over[1])}))
     if _STORAGE_FAULT.search(reason):
         return record.amended(limits="", status=FAILED, failed_runs=0)
+    if record.status == REJECTED and record.outputs:  # the video of an upload that this one replaced is still there
+        return record.amended(limits="", version="")
     return record.amended(limits="")
