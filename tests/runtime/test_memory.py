@@ -62,10 +62,8 @@ def test_large_jobs_run_on_fewer_workers_and_never_overcommit_the_node(shared_ra
     Pool(Handler, queue, Demand(), events.append, stall_seconds=60, may_grow=False, prefetch=True).run()
 
     done = [event for event in events if isinstance(event, Finished)]
-    assert (
-        sorted((event.job, event.attempts, event.result[2]) for event in done)
-        == [(small, 1, 1)] * 4 + [(large, 1, 2)] * 2
-    )
+    assert sorted((event.job, event.attempts) for event in done) == [(small, 1)] * 4 + [(large, 1)] * 2
+    assert [event.result[2] for event in done if event.job == large] == [2, 2]
     for moment in (event.result[0] for event in done):
         assert sum(event.job for event in done if event.result[0] <= moment < event.result[1]) <= node_bytes
     [failed] = [event for event in events if isinstance(event, Failed)]

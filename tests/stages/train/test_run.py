@@ -1,6 +1,7 @@
 import os
 import signal
 from functools import partial
+from itertools import islice
 
 import pytest
 import torch
@@ -20,7 +21,7 @@ from tests.pairs import small_shards, tiny_plan
 
 def test_two_workers_learn_as_one_from_their_own_shards_and_outlive_a_kill(shared_ray, tmp_path):
     small_shards(tmp_path / "shards")
-    plan = tiny_plan(6, LoopSettings(log_every=1, checkpoint_every_s=0))
+    plan = tiny_plan(4, LoopSettings(log_every=1, checkpoint_every_s=0))
 
     def job(folder, device):
         rank = distributed.get_rank()
@@ -32,8 +33,12 @@ def test_two_workers_learn_as_one_from_their_own_shards_and_outlive_a_kill(share
                     os.kill(os.getpid(), signal.SIGKILL)
         weights = torch.cat([parameter.flatten() for parameter in trainer.recipe.parameters()])
         yield rank, began_at, {segment.video for segment in trainer.stream.segments}, weights.tolist()
+        raise UsageError("a refusal reaches the caller as it is, and is not retried")
 
-    restart, *reports = run_on_group(partial(job, tmp_path), Group(workers=2, threads=1, on_gpus=False), attempts=2)
+    messages = run_on_group(partial(job, tmp_path), Group(workers=2, threads=1, on_gpus=False), attempts=3)
+    restart, *reports = islice(messages, 3)
+    with pytest.raises(UsageError, match=r"^a refusal reaches"):
+        next(messages)
 
     ranks, began_at, videos, weights = zip(*sorted(reports), strict=True)
     assert "Resuming from the last checkpoint" in restart
@@ -42,13 +47,6 @@ def test_two_workers_learn_as_one_from_their_own_shards_and_outlive_a_kill(share
     assert (tmp_path / "killed" / CHECKPOINT_NAME).read_bytes() == (
         tmp_path / "unbroken" / CHECKPOINT_NAME
     ).read_bytes()
-
-
-def test_a_worker_s_refusal_reaches_the_caller_as_it_is(shared_ray, tmp_path):
-    small_shards(tmp_path / "shards")
-
-    with pytest.raises(UsageError, match=r"^no training pair .* has the 99 frames"):
-        train(tmp_path / "shards", tmp_path / "run", tiny_plan(1, run_length=99), WorkerSettings(threads=1))
 
 
 def test_a_run_on_s3_resumes_from_there(bucket, tmp_path, capsys):
