@@ -21,24 +21,29 @@ def settings_in_words(row: SimpleNamespace) -> list[str]:
         return []
     flags = _flags(row)
     lines = [f"the defaults, but for {_shell(*flags)}" if flags else "the defaults"]
-    lines += [f"WEIGHTS is the file whose SHA-256 starts with {row.weights_hash}"] * ("WEIGHTS" in flags)
-    return lines + [f"set by the [[rule]] for {row.rule}"] * bool(row.rule)
+    if "WEIGHTS" in flags:
+        lines.append(f"WEIGHTS is the file whose SHA-256 starts with {row.weights_hash}")
+    if row.rule:
+        lines.append(f"set by the [[rule]] for {row.rule}")
+    return lines
 
 
 def redo(row: SimpleNamespace, output: Place) -> list[str]:
     if row.status == "pruned":
         return []
-    # Rows from before the `path` column show it in the name of their output, if they have one.
-    path = row.path or (row.output and row.output.removeprefix(f"{output}/videos/").rpartition(".")[0])
-    input, path = (
-        (row.source.removesuffix(f"/{path}"), path) if row.source.endswith(f"/{path}") else ("INPUT", row.source)
-    )
-    flags = [f"--only={path}", "--redo", *[f"--label={row.label}"] * (row.label != DEFAULT_LABEL), *_flags(row)]
-    if _is_stabilize(row):
-        return [_shell("steadyreel", "stabilize", input or "/", output.url, *flags)]
-    if row.original:
-        return [_shell("steadyreel", "evaluate", row.source, output.url, "--originals", row.original, *flags[1:])]
-    return [_shell("steadyreel", "evaluate", row.source, output.url, *flags[1:])]
+    flags = ["--redo", *_flags(row)]
+    if row.label != DEFAULT_LABEL:
+        flags.append(f"--label={row.label}")
+    if not _is_stabilize(row):
+        originals = ["--originals", row.original] if row.original else []
+        return [_shell("steadyreel", "evaluate", row.source, output.url, *originals, *flags)]
+    # A row from before the `path` column shows it in the name of its output, if it has one.
+    path = row.path or (row.output or "").removeprefix(f"{output}/videos/").rpartition(".")[0]
+    if row.source.endswith(f"/{path}"):
+        input = row.source.removesuffix(f"/{path}") or "/"
+    else:
+        input, path = "INPUT", row.source
+    return [_shell("steadyreel", "stabilize", input, output.url, f"--only={path}", *flags)]
 
 
 def compare(row: SimpleNamespace) -> list[str]:

@@ -32,8 +32,9 @@ def explain(output: str | Place, source: str) -> str:
     lines = [rows[0].source]
     for _, (latest, *earlier) in groupby(rows, lambda row: row.label):
         facts = words.facts(latest) | {"Settings": commands.settings_in_words(latest)}
-        facts |= {"Earlier": [words.attempt(row) for row in earlier[:_MOST_LISTED]]}
-        facts["Earlier"] += [f"and {len(earlier) - _MOST_LISTED} more"] * (len(earlier) > _MOST_LISTED)
+        facts["Earlier"] = [words.attempt(row) for row in earlier[:_MOST_LISTED]]
+        if len(earlier) > _MOST_LISTED:
+            facts["Earlier"].append(f"and {len(earlier) - _MOST_LISTED} more")
         facts |= {"Redo": commands.redo(latest, output), "Compare": commands.compare(latest)}
         lines += ["", words.headline(latest)]
         for title, texts in facts.items():

@@ -1,5 +1,6 @@
 """A row of the metrics in plain words. Any column but `source`, `status` and `finished_at` may be null."""
 
+import json
 from datetime import datetime, timedelta
 from itertools import zip_longest
 from types import SimpleNamespace
@@ -40,7 +41,7 @@ def facts(row: SimpleNamespace) -> dict[str, list[str]]:
         "Why": [_why(row)],
         "Next": [_WHAT_NEXT.get(row.status)],
         "Shake": [_shake(row)],
-        "Picture": [_picture(row)] * (row.status != "unchanged"),
+        "Picture": [] if row.status == "unchanged" else [_picture(row)],
         "Worst seconds": _worst_seconds(row),
         "Not measured": [f"{', '.join(sorted(columns))}: {why}" for why, columns in unmeasured.items()],
         "Dropped": row.dropped_streams or [],
@@ -58,7 +59,8 @@ def facts(row: SimpleNamespace) -> dict[str, list[str]]:
 
 def _why(row: SimpleNamespace) -> str | None:
     if row.status == "stabilized" and not row.reason:
-        return "it was rendered as asked" if '"render": "always"' in (row.settings or "") else "the camera shook"
+        was_forced = json.loads(row.settings or "{}").get("render") == "always"
+        return "--render always asked for it" if was_forced else "the camera shook"
     return _joined(" ", row.reason, row.reason_code and f"[{row.reason_code}]")
 
 
