@@ -30,3 +30,19 @@ def prefetch(items: Generator[T], depth: int) -> Generator[T]:
                 yield item
         finally:
             thread.shutdown(cancel_futures=True)
+
+
+def windows(items: Iterable[T], behind: int, ahead: int) -> Iterator[tuple[list[T], int]]:
+    """For each item, the items from `behind` before it to `ahead` after it, and its own index among them."""
+    window, index = deque[T](), 0
+    for item in items:
+        window.append(item)
+        if len(window) - index > ahead:
+            yield list(window), index
+            if index < behind:
+                index += 1
+            else:
+                window.popleft()
+    for last in range(index, len(window)):
+        first = max(0, last - behind)
+        yield list(window)[first:], last - first

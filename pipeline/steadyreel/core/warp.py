@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyreel.core.mesh import MESH_SIDE, Floats, bilinear_weights, pixel_centres
+from steadyreel.core.mesh import MESH_SIDE, Floats, bilinear_weights, pixel_centres, sample
 
 Interpolation = Literal["linear", "cubic"]
 PlaneWarper = Callable[[Sequence[np.ndarray], Floats, Sequence[np.ndarray], Interpolation, tuple[float, float]], None]
@@ -17,6 +17,8 @@ _CUBIC_SLIP_PX = 0.048  # OpenCV's cubic kernel misplaces samples by up to this,
 _LEAST_TILED_SIDE = 500  # below this, a call for each tile costs more than it saves
 # A strip's coordinates stay in the cache, and are too few for BLAS to wake threads that would then fight with torch's.
 _STRIP_PIXELS = 28_000
+_PHASE_PROBES = np.random.default_rng(0).random((256, 2))
+_SHARPENING = 1.0
 _CORNER_ERROR_PX = 1 / 16  # a tile's worst, before its edges are rounded to whole pixels
 _CELLS = MESH_SIDE - 1
 
@@ -54,6 +56,22 @@ def warp_planes(
         xs, ys = places
         for source, output in zip(sources, outputs, strict=True):
             cv2.remap(source, xs, ys, _FLAGS[interpolation], output[strip], border)
+
+
+def sharpened(picture: np.ndarray, warp: Floats) -> np.ndarray:
+    """The picture with just the fine detail added that a linear warp will take away again.
+
+    A sample that lies a share f between two pixels is blurred with a variance of f (1 - f), and the taps
+    (-a, 1 + 2a, -a) have a variance of -2a. So a warp by whole pixels gets none, and there is no halo.
+    """
+    size = np.array(picture.shape[1::-1])
+    probes = (_PHASE_PROBES * size).astype(int)
+    between = ((sample(warp[None], (probes[None] + 0.5) * 2 / size - 1)[0] + 1) * size / 2 - 0.5) % 1
+    amounts = _SHARPENING * (between * (1 - between)).mean(axis=0) / 2
+    if amounts.max() < 0.005:
+        return picture
+    across, down = (np.array([-amount, 1 + 2 * amount, -amount], np.float32) for amount in amounts)
+    return cv2.sepFilter2D(picture, -1, across, down, borderType=cv2.BORDER_REPLICATE)
 
 
 def warped(picture: np.ndarray, warp: Floats, interpolation: Interpolation = "linear") -> np.ndarray:

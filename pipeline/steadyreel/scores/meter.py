@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import cv2
 
+from steadyreel.core.layout.masks import painted_over
 from steadyreel.core.mesh import Pixels
+from steadyreel.core.tracking.still_camera import StillCameraDetector
 from steadyreel.core.tracking.tracker import Tracker, resized
 from steadyreel.core.units import TICKS_PER_S
 from steadyreel.scores.settings import ScoreSettings
@@ -22,17 +24,23 @@ class Meter:
 
     def __init__(self, settings: ScoreSettings, aspect: float) -> None:
         self._tracker, self._accumulator = Tracker(aspect), ShakeAccumulator(aspect, settings)
+        self._still_camera = StillCameraDetector()
         self._previous: Pixels | None = None
         self._previous_s = self._scored_s = 0.0
         self._frames = self._psnr_count = 0
         self._psnr_total = 0.0
 
-    def add(self, thumbnail: Pixels, time_s: float) -> None:
-        """The thumbnail is kept until the next call, and must not be written to before then."""
+    def add(self, thumbnail: Pixels, time_s: float, hidden: Pixels | None = None) -> None:
+        """The thumbnail is kept until the next call, and must not be written to before then.
+
+        What is `hidden` does not count.
+        """
+        thumbnail = thumbnail if hidden is None else painted_over(thumbnail, hidden)
         waited_s, interval_s = time_s - self._scored_s, time_s - self._previous_s
         cut = False
         if self._previous is None or (waited_s > 0 and waited_s + interval_s / 2 >= 1 / TICKS_PER_S):
-            step = self._tracker.step(thumbnail)
+            still = self._still_camera.is_still(thumbnail, hidden)
+            step = replace(self._tracker.step(thumbnail, hidden), still=still)
             self._accumulator.add(step, time_s)
             self._scored_s, cut = time_s, step.cut
         if self._previous is not None and not cut:

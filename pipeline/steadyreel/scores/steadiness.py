@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from steadyreel.core.mesh import Floats
-from steadyreel.core.tracking.consensus import agree, moves_of, quantile, smoothed, support, to_pixels, trust
+from steadyreel.core.tracking.consensus import (
+    agree,
+    moves_of,
+    of_scenery,
+    quantile,
+    smoothed,
+    support,
+    to_pixels,
+    trust,
+)
 from steadyreel.core.tracking.motion_fit import motion_of
 from steadyreel.core.tracking.tracker import Tracks
 from steadyreel.core.units import DIAGONAL_PX, TICKS_PER_S
@@ -124,20 +133,22 @@ class ShakeAccumulator:
         accelerations = np.diff(moves * (1 / ticks), axis=0) * (2 / (ticks[1:] + ticks[:-1]))
         same_point = np.array([step.start[:, 0] for step in steps[1:]]) == [step.end[:, 0] for step in steps[:-1]]
         accelerations[~same_point] = np.nan
+        still = np.array([step.still for step in steps[1:]])
+        accelerations = of_scenery(accelerations, np.maximum(np.abs(moves[1:]), np.abs(moves[:-1])), still)
         places, moves = places[1:], moves[1:]
         shared = agree(places, accelerations)
         frames["shake"] = np.abs(shared.at(self._grid)).mean(axis=1)
         frames["wobble"] = quantile(shared.misses, 0.5)[:, 0]
-        frames["support"] = support(accelerations)
+        frames["support"] = np.maximum(support(accelerations), still & frames["testable"])
 
-        camera, known = agree(places, moves, rounds=3), support(moves) > 0
+        camera, known = agree(places, of_scenery(moves, moves, still), rounds=3), support(moves) > 0
         frames["shift"] = np.where(known, camera.shift[:, 0], np.nan)
         frames["turn"] = np.where(known, np.angle(1 + camera.twist[:, 0]), np.nan)
         self._frames.append(frames)
-        self._check([steps[frame + 1] for frame in np.flatnonzero(known)[::_DOUBT_EVERY]])
+        self._check([steps[frame + 1] for frame in np.flatnonzero(known & ~still)[::_DOUBT_EVERY]])
 
         # The viewer follows moving subjects too, so only a point far off all the others is doubted.
-        weights = trust(camera.misses, 30 * camera.scatter + 10)
+        weights = trust(np.abs(moves - camera.at(places)), 30 * camera.scatter + 10)
         flows = camera.at(self._mesh.ravel()).reshape(-1, *self._mesh.shape)
         flows += smoothed(places, moves - camera.at(places), weights, self._mesh, _FLOW_REACH, prior=0.01)
         for flow, interval_s, is_known in zip(flows, intervals_s[1:].tolist(), known, strict=True):

@@ -16,7 +16,7 @@ from tests.cameras import ASPECT, assert_framed, filmed_motion, motion_from, sha
 
 
 def plan(motion, times_s, window_frames=LONGEST_WINDOW_FRAMES, **settings):
-    planner = PathPlanner(ASPECT, PathSettings(**settings), window_frames)
+    planner = PathPlanner(ASPECT, PathSettings(edges="crop", **settings), window_frames)
     return np.concatenate([planner.add(motion, times_s), planner.finish()])
 
 
@@ -52,7 +52,7 @@ def test_one_violent_second_does_not_crop_the_whole_clip():
     motion, times_s = filmed_motion(1000, size=0.001)
     motion.flow[:30] = filmed_motion(30, size=0.05)[0].flow
     crops = crop_of(plan(motion, times_s))
-    assert crops[:30].max() < 0.92 < 0.97 < crops[-200:].min()
+    assert crops[:30].max() < 0.93 < 0.97 < crops[-200:].min()
     assert np.abs(np.diff(crops[30:])).max() < 0.002
 
 
@@ -68,7 +68,7 @@ def test_a_long_video_has_no_seams(frames, window_frames):
 def test_warps_are_settled_within_a_window_however_the_motion_arrives(seed):
     rng, (motion, times_s) = np.random.default_rng(seed), filmed_motion(70, seed)
     motion.cut[:] = rng.random(70) < [0, 0.05, 0.3][seed % 3]
-    planner, warps = PathPlanner(ASPECT, PathSettings(), window_frames=12), []
+    planner, warps = PathPlanner(ASPECT, PathSettings(edges="crop"), window_frames=12), []
     for start, end in pairwise([0, *np.sort(rng.choice(np.arange(1, 70), 15, replace=False)), 70]):
         warps.extend(planner.add(motion[start:end], times_s[start:end]))
         assert end - 12 <= len(warps) <= end

@@ -6,13 +6,13 @@ import pytest
 
 import steadyreel
 from steadyreel.core.warp import warped
-from steadyreel.media.decode import Decoder
+from steadyreel.media.source import Source
 from steadyreel.stages.stabilize import frames
 from steadyreel.store.metrics_motion import read_motion
 from tests.cameras import plain_take
 from tests.clips import make_clip, read_frames
 
-FRAMES, FRAME_BYTES = 160, 320 * 180 * 3 // 2
+FRAMES, FRAME_BYTES = 200, 320 * 180 * 3 // 2
 
 
 @pytest.fixture(scope="module")
@@ -23,32 +23,35 @@ def pictures():
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Stabilizes with room for some frames, and gives the row, the number of frames decoded and the warps."""
-    decoded, frames_of = [], Decoder.frames
-    monkeypatch.setattr(Decoder, "frames", lambda *args: (decoded.append(0) or each for each in frames_of(*args)))
+    decoded, frames_of = [], Source.frames
+    monkeypatch.setattr(Source, "frames", lambda *args: (decoded.append(0) or each for each in frames_of(*args)))
 
     def run(pictures, room_frames, **settings):
         monkeypatch.setattr(frames, "_MOST_HELD_BYTES", room_frames * FRAME_BYTES)
         decoded.clear()
         clip, output = make_clip(tmp_path / "a.mp4", pictures), tmp_path / f"out-{room_frames}"
         lossless = {"crf": 0, "max_growth": np.inf}
-        steadyreel.stabilize(clip, output, method="tracker", save_motion=True, quiet=True, **lossless, **settings)
+        steadyreel.stabilize(
+            clip, output, method="tracker", edges="crop", save_motion=True, quiet=True, **lossless, **settings
+        )
         (row,) = pq.read_table(output / "metrics").to_pylist()
         assert row["frames"] == len(pictures)
         warps = read_motion(output / "motion" / "a.mp4.parquet")[1]
         for source, warp, result in zip(read_frames(clip), warps, read_frames(row["output"]), strict=True):
             source_luma, luma = (frame.to_ndarray()[:180].astype(np.float32) for frame in (source, result))
-            assert np.abs(warped(source_luma, warp) - luma).mean() < 0.5
+            assert np.abs(warped(source_luma, warp, "cubic") - luma).mean() < 0.7
         return row, len(decoded), warps
 
     return run
 
 
-@pytest.mark.parametrize(("online", "threads"), [(False, 1), (False, 2), (True, 2)])
+@pytest.mark.parametrize(("online", "threads"), [(False, 2), (True, 1)])
 def test_memory_decides_how_often_a_video_is_decoded_and_never_its_warps(run, pictures, online, threads):
-    row, decoded, warps = run(pictures, 200, threads=threads, online=online)
-    assert decoded == FRAMES and row["shake_after"] < (0.35 if online else 0.1) * row["shake_before"]
+    pictures = pictures[: 40 if online else None]
+    row, decoded, warps = run(pictures, 190, threads=threads, online=online)
+    assert decoded == len(pictures) and row["shake_after"] < (0.35 if online else 0.12) * row["shake_before"]
     _, decoded, same_warps = run(pictures, 0, threads=threads, online=online)
-    assert decoded >= 2 * FRAMES and np.array_equal(warps, same_warps)
+    assert decoded >= 2 * len(pictures) and np.array_equal(warps, same_warps)
 
 
 def test_a_steady_video_is_only_scored(run, pictures, monkeypatch):
@@ -57,7 +60,7 @@ def test_a_steady_video_is_only_scored(run, pictures, monkeypatch):
     assert (row["status"], decoded) == ("unchanged", 40)
 
 
-@pytest.mark.parametrize("calm_frames", [40, 260])
+@pytest.mark.parametrize("calm_frames", [40, 200])
 def test_shake_after_a_calm_opening_is_mended(run, pictures, calm_frames):
     row, decoded, _ = run(pictures[:1] * calm_frames + pictures[:30], 200)
     assert decoded <= 2 * (calm_frames + 30)

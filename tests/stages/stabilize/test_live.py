@@ -21,7 +21,7 @@ def shake_of(pictures):
 def test_frames_come_back_steadier_and_a_reset_forgets_them(method):
     pictures, stabilizer = (
         list(plain_take(30, carrier="vehicle").unstable_frames()),
-        steadyreel.Stabilizer(method=method),
+        steadyreel.Stabilizer(method=method, edges="crop"),
     )
     steadied = [stabilizer(picture) for picture in pictures]
     assert shake_of(steadied) < 0.35 * shake_of(pictures)

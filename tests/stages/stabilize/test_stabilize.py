@@ -2,23 +2,14 @@ import json
 
 import cv2
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 
 import steadyreel
 from steadyreel.cli.main import main
 from steadyreel.core.mesh import LATTICE
-from steadyreel.store.metrics_motion import read_motion
 from tests.cameras import assert_framed, plain_take
 from tests.clips import frame_times, make_clip, read_frames, scene, shaky_clip, steady_clip
-
-
-def stabilized(clip, **settings):
-    """The row and the warps of one clip."""
-    output = clip.parent / f"out-{len(list(clip.parent.iterdir()))}"
-    assert steadyreel.stabilize(clip, output, save_motion=True, quiet=True, **settings).exit_status == 0
-    (row,) = pq.read_table(output / "metrics").to_pylist()
-    return row, read_motion(output / "motion" / f"{clip.name}.parquet")[1]
+from tests.films import stabilized
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +21,7 @@ def pictures():
 @pytest.mark.parametrize(("online", "most_left"), [(False, 0.1), (True, 0.35)])
 def test_a_shaky_clip_comes_out_steady(tmp_path, pictures, method, online, most_left):
     clip = make_clip(tmp_path / "a.mp4", pictures)
-    row, warps = stabilized(clip, method=method, online=online)
+    row, warps = stabilized(clip, method=method, online=online, edges="crop")
     assert (row["status"], row["frames"], row["method"]) == ("stabilized", 40, method)
     assert row["shake_after"] < most_left * row["shake_before"]
     assert row["ve_after"] > row["ve_before"] and row["least_crop"] > 0.845
@@ -97,13 +88,20 @@ def test_an_ignored_region_does_not_count(tmp_path, pictures, rotation, region):
     assert np.abs(warps - LATTICE).max() < 0.01
 
 
-def test_cubic_interpolation_is_sharper(tmp_path):
-    clip = shaky_clip(tmp_path / "a.mp4")
-    outputs = [stabilized(clip, method="tracker", interpolation=kind)[0]["output"] for kind in ("linear", "cubic")]
-    linear, cubic = (
-        cv2.Laplacian(read_frames(path)[9].to_ndarray(format="gray"), cv2.CV_32F).std() for path in outputs
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+def test_fine_detail_is_kept(tmp_path, interpolation):
+    (wall,) = scene(1, (200, 130))
+    wall = cv2.add(wall, cv2.GaussianBlur(np.random.default_rng(0).integers(0, 90, wall.shape, np.uint8), (0, 0), 0.8))
+    large = cv2.resize(wall, None, fx=4, fy=4, interpolation=cv2.INTER_LANCZOS4)
+    corners = np.random.default_rng(1).integers(70, 90, (20, 2))
+    shaken = [large[y : y + 384 : 4, x : x + 640 : 4].copy() for x, y in corners]
+    clip = make_clip(tmp_path / "a.mp4", shaken, codec_options={"crf": "0"})
+    row, _ = stabilized(clip, method="tracker", interpolation=interpolation, crf=0, max_growth=np.inf)
+    before, after = (
+        np.mean([cv2.Laplacian(frame.to_ndarray(format="gray"), cv2.CV_32F).std() for frame in read_frames(path)])
+        for path in (clip, row["output"])
     )
-    assert cubic > linear
+    assert 0.88 < after / before < 1.04  # a plain linear warp keeps 0.7
 
 
 @pytest.mark.parametrize(

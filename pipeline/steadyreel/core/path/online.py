@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from steadyreel.core.crop import Framing, confine
+from steadyreel.core.crop import CORNERS, Framing, best_margins, confine, crop_of
 from steadyreel.core.mesh import LATTICE, Floats, half_sides, mode_fitter, motion_modes, sample
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.ticks import next_ticks
@@ -21,6 +21,7 @@ Each is (x, y, roll, zoom). An offset of 1 uses up that axis's room, a tick is 1
 
 _ZOOM_SHARE, _ROLL_SHARE = 0.08, 0.6  # of the margin; what they use is taken from the shifts
 _BEND_FADE_TICKS = 5.0
+_WIDENING, _ZOOM_IN_TICKS, _ZOOM_OUT_PER_TICK, _PUSH_FADE_TICKS = 0.97, 20.0, 1e-4, 15.0
 _MOST_BEND = 0.008  # in half diagonals
 
 
@@ -83,3 +84,28 @@ class OnlinePath:
 
     def _pose(self, mesh: Floats) -> Floats:
         return self._fitter @ mesh.ravel() / self._room
+
+
+class ViewWidener:
+    """Widens the online path's views for filled edges. Where earlier frames fail, it gives way and slowly zooms in."""
+
+    def __init__(self, min_crop: float) -> None:
+        self._min_crop, self._widest = min_crop, max(1.0, _WIDENING / min_crop)
+        self._scale, self._push, self._time_s = self._widest, np.zeros(2), 0.0
+
+    def widened(self, warp: Floats, options: Floats, time_s: float, cut: bool) -> Floats:
+        ticks, self._time_s = next_ticks(0, time_s - self._time_s), time_s
+        if cut:
+            self._scale, self._push = self._widest, np.zeros(2)
+        centre = warp.mean(axis=(0, 1))
+        self._push *= np.exp(-ticks / _PUSH_FADE_TICKS)
+        wanted = centre + self._push + self._scale * (warp - centre)
+        margins = best_margins(options[None], wanted[None], self._min_crop)
+        # Each side gets the lesser of its corners' margins.
+        margins = np.where((CORNERS[:, None] == CORNERS)[None], margins[:, None], np.inf).min(axis=2)
+        allowed = confine(wanted[None], self._min_crop, margins)[0]
+        self._push += (allowed - wanted).mean(axis=(0, 1))
+        shortfall = np.abs(self._push).max() + float(crop_of(wanted[None])[0] - crop_of(allowed[None])[0])
+        self._scale += _ZOOM_OUT_PER_TICK * ticks - shortfall * min(1, ticks / _ZOOM_IN_TICKS)
+        self._scale = min(max(self._scale, 1.0), self._widest)
+        return allowed

@@ -26,10 +26,12 @@ class PathPlanner:
         self._look_ahead_frames = min(window_frames // 2, _LONGEST_LOOK_AHEAD_FRAMES)
         # What is not settled yet, after the frames whose warps the next window must carry on from.
         self._motion, self._times_s = Motion(_NO_WARPS, np.empty(0), np.empty(0, bool)), np.empty(0)
+        self._margins: list[Floats] = []
         self._carried: Floats = _NO_WARPS
 
-    def add(self, motion: Motion, times_s: Floats) -> Floats:
-        """The next warps (n, 9, 9, 2) that are now settled, which is often none."""
+    def add(self, motion: Motion, times_s: Floats, margins: Floats | None = None) -> Floats:
+        """The next warps (n, 9, 9, 2) that are now settled, which is often none. `margins` are as in core.crop."""
+        self._margins.extend(np.zeros((len(motion), 1, 4, 2)) if margins is None else margins)
         self._motion, self._times_s = Motion.joined([self._motion, motion]), np.concatenate([self._times_s, times_s])
         return self._settle(leaving_frames=self._window_frames)
 
@@ -47,6 +49,7 @@ class PathPlanner:
             self._carried = warps[-_CARRIED_FRAMES:] if shot_frames > self._window_frames else _NO_WARPS
             spent = len(warps) - len(self._carried)
             self._motion, self._times_s = self._motion[spent:], self._times_s[spent:]
+            del self._margins[:spent]
             settled.append(warps[first:])
         return np.concatenate(settled, dtype=np.float32)
 
@@ -59,4 +62,6 @@ class PathPlanner:
     def _plan(self, frames: int) -> Floats:
         if frames <= _CARRIED_FRAMES or not self._has_room:
             return np.tile(LATTICE, (frames, 1, 1, 1))
-        return self._window_planner.plan(self._motion[:frames], self._times_s[:frames], self._carried)
+        return self._window_planner.plan(
+            self._motion[:frames], self._times_s[:frames], np.array(self._margins[:frames]), self._carried
+        )

@@ -13,17 +13,20 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
-from steadyreel.core.crop import Framing, crop_of
+from steadyreel.core.crop import CORNERS, Framing, crop_of
 from steadyreel.core.mesh import LATTICE, Floats, motion_modes
 from steadyreel.core.path.residual_shake import POSE_LEVERS
+from steadyreel.core.path.settings import PathSettings
 from steadyreel.core.path.ticks import differences, velocity_changes
 from steadyreel.core.units import HALF_DIAGONAL_PX, TICKS_PER_S
 
 _SCALE = HALF_DIAGONAL_PX  # the pixels in which shake is measured also suit the solver's tolerances
 _EASING = 0.3  # for acceleration squared, beside 1 for its size
 _HOLDING, _LOCKING = 0.002, 1.0  # for velocity
-_VIEW_WORTH = 0.0003  # for each pixel of half diagonal that is cropped away
-_ZOOM_CALM = 0.02  # for the zoom's own speed, squared
+_LEVELLING = {"crop": 0.008, "fill": 0.022}  # for roll squared, which keeps the horizon where it was
+_CENTRING = {"crop": 1, "fill": 3}
+_VIEW_WORTH = {"crop": 0.0003, "fill": 0.007}  # for each pixel of half diagonal that is cropped away
+_ZOOM_CALM = {"crop": 0.02, "fill": 0.1}  # for the zoom's own speed, squared
 _TYPICAL_OFFSET_PX = 30
 _SPARE = 2e-4  # of the frame, kept clear of the limits for the solver's tolerance
 
@@ -35,13 +38,14 @@ class Steps:
     carry: Floats  # (frames - 1, 4, 4)
     drift: Floats  # (frames - 1, 4)
     ticks: Floats  # (frames - 1,)
+    zoom_prices: Floats  # (frames - 1,)
 
 
 def steadiest_poses(
-    steps: Steps, bends: Floats, framing: Framing, smoothness_s: float, lock: bool, given: Floats
+    steps: Steps, bends: Floats, margins: Floats, aspect: float, settings: PathSettings, given: Floats
 ) -> Floats:
-    """Poses (frames, 4) with which the bent views (frames, 9, 9, 2) stay in the frame. The first are `given`."""
-    frames, first = len(bends), len(given)
+    """Poses (frames, 4) that keep the bent views (frames, 9, 9, 2) within their margins. The first are `given`."""
+    frames, first, lock, fills = len(bends), len(given), settings.lock, settings.edges == "fill"
     ticks = np.r_[steps.ticks[0], steps.ticks]
     carried = sparse.bsr_array(
         (steps.carry, np.arange(frames - 1), np.arange(frames)), shape=(4 * frames - 4, 4 * frames)
@@ -53,15 +57,18 @@ def steadiest_poses(
     poses = _Affine(sparse.eye_array(4 * frames), np.zeros(4 * frames)).given(given.ravel() * _SCALE)
     zoom_step = poses.through(sparse.kron(differences(frames), np.eye(4)[3:]))
 
-    centring = 0.02 if lock else 1 / (smoothness_s * TICKS_PER_S) ** 2
+    centring = 2e-4 if lock else _CENTRING[settings.edges] / (settings.smoothness * TICKS_PER_S) ** 2
+    offset_prices = np.array([centring, centring, centring + _LEVELLING[settings.edges] * (not lock), 0])
     squares = [
         (change, np.repeat(_EASING / steps.ticks[1:], 4)),
-        (poses, np.outer(ticks, [1, 1, 1, 0]).ravel() * centring / _TYPICAL_OFFSET_PX * (0.01 if lock else 1)),
-        (zoom_step, _ZOOM_CALM / steps.ticks),
+        (poses, np.outer(ticks, offset_prices).ravel() / _TYPICAL_OFFSET_PX),
+        (zoom_step, _ZOOM_CALM[settings.edges] * steps.zoom_prices / steps.ticks),
     ]
     norms = [(change, 1.0), (step, _LOCKING if lock else _HOLDING)]
-    reward = np.outer(ticks[first:], [0, 0, 0, _VIEW_WORTH]).ravel()
-    solved = _minimise(squares, norms, -reward, _clearances(bends[first:], framing))
+    reward = np.outer(ticks[first:], [0, 0, 0, _VIEW_WORTH[settings.edges]]).ravel()
+    solved = _minimise(
+        squares, norms, -reward, _clearances(bends[first:], margins[first:], Framing(aspect, settings.min_crop), fills)
+    )
     return np.concatenate([given, solved.reshape(-1, 4) / _SCALE])
 
 
@@ -80,16 +87,22 @@ class _Affine:
         return _Affine(columns[:, len(known) :], self.offset + columns[:, : len(known)] @ known)
 
 
-def _clearances(bends: Floats, framing: Framing) -> _Affine:
+def _clearances(bends: Floats, margins: Floats, framing: Framing, fills: bool) -> _Affine:
     """What must not be negative: the room beyond both ends of each side, and the view kept above the limit."""
     modes = motion_modes(framing.aspect)[:4]
     rows, room = [], []
     for axis, side, outward in ((0, np.s_[:, 0], -1), (0, np.s_[:, -1], 1), (1, np.s_[0, :], -1), (1, np.s_[-1, :], 1)):
         reach = outward * bends[:, *side, axis]
         bulge = (reach - np.linspace(reach[:, 0], reach[:, -1], reach.shape[1], axis=1)).max(axis=1)
-        for end in (0, -1):
+        for end, corner in zip((0, -1), np.flatnonzero(CORNERS[:, axis] == outward), strict=True):
             rows.append(-outward * modes[:, *side, axis][:, end])
-            room.append(-reach[:, end] - bulge)
+            room.append(margins[:, corner, axis] - reach[:, end] - bulge)
+        if fills:  # what goes out on one side must not cost the other more than the limit
+            rows.append(outward * modes[:, *side, axis].mean(axis=1))
+            room.append(reach.mean(axis=1) + 2 * (1 - framing.min_crop))
+    if fills:  # never wider than the camera saw
+        rows.append(-np.eye(4)[3])
+        room.append(np.full(len(bends), _SPARE))
     rows.append(np.eye(4)[3])
     room.append(crop_of(framing.min_crop * LATTICE + bends) + 1 - 2 * framing.min_crop)
     spare = min(_SPARE, (1 - framing.min_crop) / 8)

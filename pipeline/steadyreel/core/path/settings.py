@@ -18,7 +18,9 @@ class PathSettings:
     lock: bool = False
     """Hold the view still, as on a tripod, for as long as the crop limit allows."""
     online: bool = False
-    """Use no later frame for a frame's warp, and fix the zoom at the crop limit."""
+    """Use no later frame for a frame's warp."""
+    edges: Literal["fill", "crop"] = "fill"
+    """`fill` takes what lies beyond a frame's edge from its neighbours, and zooms where they fail. `crop` zooms."""
     warp: Literal["mesh", "perspective", "affine", "similarity"] = "mesh"
     """How freely frames may be reshaped. Simpler models keep lines straighter, and leave more wobble."""
 

@@ -7,16 +7,18 @@ flow that matters is the flow where the view lies, so they are found in turns.
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from steadyreel.core.crop import Framing, confine
+from steadyreel.core.crop import Framing, best_margins, confine
 from steadyreel.core.mesh import LATTICE, Floats, half_sides, mode_fitter, motion_modes, sample
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.bends import steadying_bends
 from steadyreel.core.path.poses import Steps, steadiest_poses
 from steadyreel.core.path.settings import MODES_OF_WARP, PathSettings
 from steadyreel.core.path.ticks import ticks_between
+from steadyreel.core.units import HALF_DIAGONAL_PX
 
 _GUESS_SPAN_FRAMES = 6
 _TURNS = 3
+_STILL_PX, _STILL_SPAN_FRAMES, _STILL_ZOOM_PRICE = 0.1, 30, 1e5
 _WHOLE_BEND_S, _LOCAL_BEND_S = 0.3, 0.15
 _MOST_WHOLE_BEND, _MOST_LOCAL_BEND = 0.02, 0.008  # in half diagonals
 
@@ -31,25 +33,25 @@ class WindowPlanner:
         self._rigid = self._pose_fitter.T @ self._modes[:4]
         self._whole = mode_fitter(framing.aspect, whole).T @ self._modes[:whole]
 
-    def plan(self, motion: Motion, times_s: Floats, given: Floats) -> Floats:
-        """Warps (frames, 9, 9, 2) that show no border and keep to the crop limit. The first are `given`."""
+    def plan(self, motion: Motion, times_s: Floats, options: Floats, given: Floats) -> Floats:
+        """Warps (frames, 9, 9, 2) within the crop limit and one of their margins' options. The first are `given`."""
         flow, ticks = _believed_flow(motion[1:], ticks_between(times_s))
         carry = _carry(self._poses_of(flow))
         given_poses = self._poses_of(given - LATTICE)
         given_bends = given - self._views(given_poses)
         poses = np.tile([0, 0, 0, (self._framing.min_crop - 1) * 0.75], (len(motion), 1))
         bends: Floats = np.zeros((len(motion), *LATTICE.shape))
+        margins, zoom_price = options.max(axis=1), _zoom_prices(flow, ticks, self._sides)
         for turn in range(_TURNS):
             if turn:
                 unbent_steps = _screen_steps(flow, self._views(poses) + bends, poses) + np.diff(bends, axis=0)
                 bends = self._bends(unbent_steps, ticks, given_bends)
+                margins = best_margins(options, self._views(poses) + bends, self._framing.min_crop)
             exact = self._poses_of(_screen_steps(flow, self._views(poses) + bends, poses))
             drift = exact - (np.einsum("tij,tj->ti", carry, poses[:-1]) - poses[1:])
-            settings = self._settings
-            poses = steadiest_poses(
-                Steps(carry, drift, ticks), bends, self._framing, settings.smoothness, settings.lock, given_poses
-            )
-        return confine(self._views(poses) + bends, self._framing.min_crop)
+            steps = Steps(carry, drift, ticks, zoom_price)
+            poses = steadiest_poses(steps, bends, margins, self._framing.aspect, self._settings, given_poses)
+        return confine(self._views(poses) + bends, self._framing.min_crop, margins)
 
     def _bends(self, steps: Floats, ticks: Floats, given: Floats) -> Floats:
         parts = [(self._whole - self._rigid, _WHOLE_BEND_S, _MOST_WHOLE_BEND)]
@@ -82,6 +84,13 @@ def _believed_flow(motion: Motion, ticks: Floats) -> tuple[Floats, Floats]:
         gaussian_filter1d(confidence * each, _GUESS_SPAN_FRAMES, axis=0) for each in (motion.flow, durations)
     )
     return confidence * motion.flow + (1 - confidence) * durations * travelled / (elapsed + 1e-3), ticks
+
+
+def _zoom_prices(flow: Floats, ticks: Floats, sides: Floats) -> Floats:
+    """How much dearer than usual zooming is at each step. Before a camera that is mostly still, any zoom shows."""
+    speeds_px = np.linalg.norm(flow * sides, axis=3).mean(axis=(1, 2)) * HALF_DIAGONAL_PX / ticks
+    stillness = gaussian_filter1d((speeds_px < _STILL_PX).astype(float), _STILL_SPAN_FRAMES, mode="nearest")
+    return 1 + _STILL_ZOOM_PRICE * np.clip(2 * stillness - 0.4, 0, 1) ** 2
 
 
 def _carry(rigid_flow: Floats) -> Floats:

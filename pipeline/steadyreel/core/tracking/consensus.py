@@ -19,6 +19,7 @@ Flags = NDArray[np.bool_]
 
 _FEWEST_POINTS = 6
 _AMPLE_POINTS = 24
+_STILL_PX = 0.7
 _PRECISION = 0.03  # no track is better than this
 _DRAWS = np.random.default_rng(0).random((2, 16))  # the same pairs of points for every frame, so results repeat
 
@@ -47,6 +48,11 @@ def moves_of(steps: Sequence[Tracks], aspect: float) -> tuple[Complexes, Complex
     """Where each step's points started (0 in an empty slot), and how far they went."""
     starts, ends = np.array([step.start for step in steps]), np.array([step.end for step in steps])
     return to_pixels(np.nan_to_num(starts), aspect), to_pixels(ends - starts, aspect)
+
+
+def of_scenery(vectors: Complexes, moves: Complexes, still: Flags) -> Complexes:
+    """The vectors, without those of points that moved in a frame in which the camera stood `still`."""
+    return np.where(still[:, None] & (np.abs(moves) > _STILL_PX), np.nan, vectors)
 
 
 def agree(places: Complexes, vectors: Complexes, rounds: int = 4) -> Consensus:

@@ -10,6 +10,7 @@ from steadyreel.core.tracking.consensus import (
     Complexes,
     agree,
     moves_of,
+    of_scenery,
     quantile,
     smoothed,
     support,
@@ -28,6 +29,8 @@ _MESH_PRIOR = 1.5
 def motion_of(steps: Sequence[Tracks], aspect: float) -> Motion:
     """Each step is fitted by itself, so the result does not depend on how steps are batched."""
     places, moves = moves_of(steps, aspect)
+    still = np.array([step.still for step in steps])
+    moves = of_scenery(moves, moves, still)
     lattice = to_pixels(LATTICE, aspect)
     consensus = agree(places, moves)
     left = np.nan_to_num(moves - consensus.at(places))
@@ -47,7 +50,7 @@ def motion_of(steps: Sequence[Tracks], aspect: float) -> Motion:
     flow += smoothed(places, residuals, trust(misses, 5 * scatter), lattice, _REACH, _MESH_PRIOR)
     confidence = support(moves)
     flow[confidence == 0] = 0
-    return Motion(to_units(flow, aspect), confidence, np.array([step.cut for step in steps]))
+    return Motion(to_units(flow, aspect), np.maximum(confidence, still), np.array([step.cut for step in steps]))
 
 
 def _terms(places: Complexes) -> Complexes:

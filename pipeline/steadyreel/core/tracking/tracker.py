@@ -36,6 +36,7 @@ class Tracks:
     cut: bool
     before: Pixels | None = None  # the two frames, as tracked
     after: Pixels | None = None
+    still: bool = False  # the camera is known to have stood still, so points that moved are on a subject
 
 
 class Tracker:
@@ -48,10 +49,14 @@ class Tracker:
         self._contrasts = np.ones(len(self._points), np.float32)
         self._frame: Pixels | None = None
         self._detail: Pixels | None = None
+        self._hidden: np.ndarray | None = None  # and what is beside it
         self._seeded = self._frames_since_seeding = 0
 
-    def step(self, thumbnail: Pixels) -> Tracks:
+    def step(self, thumbnail: Pixels, hidden: Pixels | None = None) -> Tracks:
+        """No point is kept in or beside what is `hidden`, which the thumbnail should have painted over."""
         frame = resized(thumbnail, *self._size)
+        beside = np.ones((_WINDOW // 2 + 1,) * 2, np.uint8)
+        self._hidden = None if hidden is None else cv2.dilate(resized(hidden, *self._size), beside)
         detail = detail_of(frame)
         start, end, cut = self._points, np.full_like(self._points, np.nan), self._frame is None
         if self._frame is not None and self._detail is not None and detail is not None:
@@ -64,6 +69,9 @@ class Tracker:
             if _count(end) < _LUCKY_SHARE * _count(start):
                 cut = is_cut(self._frame, frame)
                 end[:] = np.nan
+        if self._hidden is not None:
+            x, y = np.nan_to_num(end).astype(int).T
+            end[self._hidden[y, x] > 0] = np.nan
         start_units, end_units = ((points + 0.5) * (2 / self._size) - 1 for points in (start, end))
         step = Tracks(start_units, end_units, cut, self._frame, frame)
         self._frame, self._detail, self._points = frame, detail, end
@@ -85,6 +93,8 @@ class Tracker:
         half = cv2.pyrDown(detail)
         strength, interior = np.zeros(half.shape, np.float32), half_interior(frame)
         strength[interior] = cv2.cornerMinEigenVal(half, 5)[interior]
+        if self._hidden is not None:
+            strength[self._hidden[::2, ::2] > 0] = 0
         points = self._points.copy()
         slots = np.flatnonzero(np.isfinite(points[:, 0]))
         x, y = (points[slots] / 2).astype(int).T

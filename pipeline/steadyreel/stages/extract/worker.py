@@ -12,7 +12,7 @@ from steadyreel.corpus.contract import Outcome, Progress, Resources, Task
 from steadyreel.errors import RejectedError
 from steadyreel.media.source import open_source
 from steadyreel.model.data.frames import encoded, frames_table, frames_writer
-from steadyreel.store.ledger import storable
+from steadyreel.store.names import storable
 
 _TRUTH_VERSION = 1
 _RATE_TOLERANCE = 0.05

@@ -101,6 +101,8 @@ def _verdict_on_motion(log: ShakeLog, scores: Steadiness, lock: bool) -> Verdict
     shake = log.before
     if not len(shake):
         return Verdict(ReasonCode.TOO_SHORT, "too short to shake")
+    if log.collage_frames > len(shake) / 2 and shake.mean() < _STEADY_SHAKE:
+        return Verdict(ReasonCode.COLLAGE, "it is a collage of moving pictures, which no one warp suits")
     if not shake.any():
         return Verdict(ReasonCode.STEADY, "steady already: no motion can be seen in it")
     if lock:  # the user wants even smooth motion gone

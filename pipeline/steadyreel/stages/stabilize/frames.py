@@ -5,25 +5,30 @@ import threading
 from collections.abc import Callable, Generator
 from itertools import count
 
+from steadyreel.core.fill.neighbours import REACH_FRAMES
 from steadyreel.media.frame import Frame
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.source import Source
+from steadyreel.stages.stabilize.preview import LOOK_AHEAD_FRAMES
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
-_MOST_HELD_BYTES = 450_000_000  # keeps a 1080p worker under 1.5 GB
+_MOST_HELD_BYTES = 580_000_000  # keeps a 1080p worker under 1.5 GB
 _FRAMES_IN_FLIGHT = 24  # in batches, and between threads
 
 
 def held_frames(info: VideoInfo, settings: StabilizeSettings) -> int:
     """As many as rendering lags behind measuring. Holding fewer would not spare the second decode."""
-    lag = settings.path.window_frames(float(info.frame_rate)) + _FRAMES_IN_FLIGHT
-    fits = min(lag, info.frame_count) * info.frame_bytes <= _MOST_HELD_BYTES
-    return min(lag, _MOST_HELD_BYTES // info.frame_bytes) if fits else 0
+    path = settings.path
+    ahead = 0 if path.online else LOOK_AHEAD_FRAMES + REACH_FRAMES + path.window_frames(float(info.frame_rate))
+    lag = ahead + _FRAMES_IN_FLIGHT
+    return lag if min(lag, info.frame_count) * info.frame_bytes <= _MOST_HELD_BYTES else 0
 
 
 def held_bytes(info: VideoInfo, settings: StabilizeSettings) -> int:
-    """The most memory that decoded frames take."""
-    return min(max(held_frames(info, settings), _FRAMES_IN_FLIGHT), info.frame_count) * info.frame_bytes
+    """The most memory that decoded frames take, in the store and in the steps' own windows."""
+    if held := held_frames(info, settings):
+        return min(held + REACH_FRAMES, info.frame_count) * info.frame_bytes
+    return (_FRAMES_IN_FLIGHT + LOOK_AHEAD_FRAMES + 2 * REACH_FRAMES + 1) * info.frame_bytes
 
 
 class FrameStore:

@@ -1,21 +1,27 @@
 """Stabilizes frames as they arrive, with neither Ray nor PyAV."""
 
 import os
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from steadyreel.core.fill.neighbours import REACH_FRAMES
 from steadyreel.core.mesh import LATTICE, Floats, Pixels, Region
 from steadyreel.core.path.settings import PathSettings
+from steadyreel.core.planes import FrameFormat
 from steadyreel.core.thumbnail import shrunk
 from steadyreel.core.warp import Interpolation, warp_planes
 from steadyreel.errors import UsageError
-from steadyreel.stages.stabilize.draw import draw
+from steadyreel.runtime.gpu import has_gpu
+from steadyreel.stages.stabilize.draw import Painter
 from steadyreel.stages.stabilize.measure import measure
-from steadyreel.stages.stabilize.preview import FrameFormat, previews
+from steadyreel.stages.stabilize.plan import plan
+from steadyreel.stages.stabilize.preview import previews
 from steadyreel.stages.stabilize.profile import Weights
-from steadyreel.stages.stabilize.settings import MethodSettings
+from steadyreel.stages.stabilize.settings import MethodSettings, as_regions
 
 
 @dataclass(eq=False)
@@ -35,7 +41,7 @@ class Stabilizer:
     """
 
     last_warp: Floats
-    """(9, 9, 2): the point of the latest frame that each vertex of its output shows, from -1 to 1."""
+    """(9, 9, 2): the point of the latest frame that each vertex of its output shows, from -1 to 1 inside it."""
 
     def __init__(
         self,
@@ -47,16 +53,24 @@ class Stabilizer:
         smoothness: float = PathSettings.smoothness,
         lock: bool = False,
         warp: Literal["mesh", "perspective", "affine", "similarity"] = PathSettings.warp,
-        ignore: Region | None = None,
+        edges: Literal["fill", "crop"] = PathSettings.edges,
+        graphics: Literal["keep", "move"] = MethodSettings.graphics,
+        ignore: Region | Sequence[Region] | None = None,
         interpolation: Interpolation = "linear",
         device: str = "cuda",
     ) -> None:
         if not fps > 0:
             raise UsageError(f"fps must be above 0, not {fps}")
         self._fps = fps
-        self._following = MethodSettings(method, os.fspath(weights) if weights else None, ignore, interpolation)
-        self._path = PathSettings(min_crop, smoothness, lock, online=True, warp=warp)
-        self._generator = Weights.find(self._following.weights).load(device) if method == "generator" else None
+        self._following = MethodSettings(
+            method, os.fspath(weights) if weights else None, as_regions(ignore), graphics, interpolation
+        )
+        self._path = PathSettings(min_crop, smoothness, lock, online=True, edges=edges, warp=warp)
+        self._generator = (
+            Weights.find(self._following.weights).load(device if has_gpu() else "cpu")
+            if method == "generator"
+            else None
+        )
         self.reset()
 
     def reset(self) -> None:
@@ -71,17 +85,22 @@ class Stabilizer:
         if self._shape is None:
             self._start(frame.shape)
         self._time_s = self._time_s + 1 / self._fps if time_s is None else time_s
-        self._latest = _LiveFrame((np.ascontiguousarray(frame),), self._time_s)
+        # A copy, since the caller may reuse its buffer while later frames are still filled from this one.
+        self._latest = _LiveFrame((np.array(frame, order="C"),), self._time_s)
+        self._recent.append(self._latest.planes)
         planned, output = next(self._plans), np.empty(frame.shape, np.uint8)
-        draw(self._latest.planes, planned, [output], self._format, warp_planes, self._following.interpolation)
-        self.last_warp = planned.bars.frame_warps(np.array([planned.warp]))[0]
+        self._painter.draw(planned, self._recent, len(self._recent) - 1, [output])
+        self.last_warp = planned.layout.pane.frame_warp(planned.warp).copy()
         return output
 
     def _start(self, shape: tuple[int, ...]) -> None:
         """Sets up the streams of `--online`. They never look ahead, so each plan takes just the latest frame."""
-        self._shape, self._format = shape, FrameFormat(shape[1] / shape[0], self._fps, ignore=self._following.ignore)
-        frames = previews(iter(lambda: self._latest, None), self._format)
-        self._plans = measure(frames, self._format, self._path, self._generator, batch_frames=1)
+        following, format = self._following, FrameFormat(shape[1] / shape[0], self._fps)
+        frames = iter(lambda: self._latest, None)
+        seen = previews(frames, format, following.ignore, following.graphics == "keep", online=True)
+        self._plans = plan(measure(seen, format, self._path, self._generator, batch_frames=1), format, self._path)
+        self._painter = Painter(format, warp_planes, following.interpolation)
+        self._shape, self._recent = shape, deque[tuple[Pixels]](maxlen=REACH_FRAMES + 1)
 
     def _check(self, frame: Pixels) -> None:
         is_picture = isinstance(frame, np.ndarray) and frame.size and frame.ndim >= 2 and frame.shape[2:] in ((), (3,))

@@ -14,6 +14,9 @@ from steadyreel.store.places import Place
 if TYPE_CHECKING:  # a driver never imports torch
     from steadyreel.model.contract import Generator
 
+# What a fingerprint means by leaving a setting out. Results from before the setting existed stay current that way.
+IMPLIED_SETTINGS = {"edges": "crop", "graphics": "move", "web": False, "max_height": None}
+
 
 @dataclass(frozen=True)
 class Weights:
@@ -26,9 +29,6 @@ class Weights:
         return cls(place, _hash_of(place or Place.of(SHIPPED_WEIGHTS)))
 
     def load(self, device: str) -> "Generator":
-        """On the device if there is a GPU, else on the CPU."""
-        import torch
-
         from steadyreel.model.weights import load_generator
 
         place = self.place or Place.of(SHIPPED_WEIGHTS)
@@ -36,7 +36,7 @@ class Weights:
             path = place.fetch(Path(folder))
             if _hash_of(Place.of(path)) != self.hash:
                 raise UsageError(f"{place} is not the weights file that this run started with")
-            return load_generator(path, device if torch.cuda.is_available() else "cpu")
+            return load_generator(path, device)
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,15 @@ class Profile:
     def fingerprint(self) -> dict[str, Any]:
         """The settings that affect the result, as JSON values."""
         settings = self.settings
-        fingerprint = {"render": settings.render, "save_motion": settings.save_motion}
+        fingerprint: dict[str, Any] = {"render": settings.render, "save_motion": settings.save_motion}
         for group in (settings.following, settings.path, settings.encoding, settings.scoring):
             fingerprint |= asdict(group)
-        return fingerprint | {"weights": self.columns["weights_hash"]}
+        regions = settings.following.ignore
+        fingerprint |= {
+            "weights": self.columns["weights_hash"],
+            "ignore": regions[0] if len(regions) == 1 else regions or None,
+        }
+        return {name: value for name, value in fingerprint.items() if (name, value) not in IMPLIED_SETTINGS.items()}
 
 
 def _hash_of(place: Place) -> str:

@@ -1,7 +1,8 @@
 """The settings of `stabilize`."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from numbers import Real
+from typing import Any, Literal
 
 from steadyreel.core.path.settings import PathSettings
 from steadyreel.errors import UsageError, check_choices
@@ -17,19 +18,29 @@ class MethodSettings:
     """What measures the motion. The tracker needs no weights, and is less sure on bad footage."""
     weights: str | None = None
     """A generator.safetensors that `train` wrote. By default, the weights that ship."""
-    ignore: tuple[float, float, float, float] | None = None
-    """A region whose motion does not count: left, top, right and bottom, from 0 to 1, as the video is shown."""
+    ignore: tuple[tuple[float, float, float, float], ...] = ()
+    """A region that counts for neither motion nor scores: left, top, right and bottom, from 0 to 1, as the video is
+    shown. Give it again for each further region."""
+    graphics: Literal["keep", "move"] = "keep"
+    """`keep` leaves captions, clocks and logos where they are on the screen. `move` warps them with the scenery."""
     interpolation: Literal["linear", "cubic"] = "linear"
-    """Cubic is sharper, and slower."""
+    """Both keep the fine detail. Cubic is a little more exact, and slower."""
 
     def __post_init__(self) -> None:
         check_choices(self)
         if self.method == "tracker" and self.weights:
             raise UsageError("--method tracker takes no --weights")
-        if self.ignore is not None:
-            left, top, right, bottom = self.ignore
-            if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
-                raise UsageError(f"--ignore takes left < right and top < bottom, from 0 to 1, not {self.ignore}")
+        object.__setattr__(self, "ignore", as_regions(self.ignore))
+
+
+def as_regions(given: Any) -> tuple[tuple[float, float, float, float], ...]:
+    """One region's four numbers will do for a list of regions, and None for an empty one."""
+    regions = [] if given is None else [given] if len(given) and isinstance(given[0], Real) else given
+    for region in regions:
+        is_region = hasattr(region, "__len__") and len(region) == 4 and all(isinstance(each, Real) for each in region)
+        if not (is_region and 0 <= region[0] < region[2] <= 1 and 0 <= region[1] < region[3] <= 1):
+            raise UsageError(f"--ignore takes left < right and top < bottom, from 0 to 1, not {region}")
+    return tuple(map(tuple, regions))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
+from steadyreel.core.crop import share_outside
+from steadyreel.core.layout.graphic_mask import share_covered
 from steadyreel.core.mesh import Floats
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.residual_shake import expected_shake
@@ -24,6 +26,8 @@ class ShakeLog:
         self.times_s: list[float] = []
         self.warps: list[Floats] = []
         """In the whole frame's coordinates."""
+        self.collage_frames = 0
+        self._filled = self._graphics = 0.0  # sums over the frames of shares of the frame
         self.seconds = 0.0
         """Spent on making the plans."""
 
@@ -50,12 +54,19 @@ class ShakeLog:
         """How far (x, y) the scenery moved out of each of those frames."""
         return self._table()[:, 2:]
 
+    @property
+    def columns(self) -> dict[str, float]:
+        return {"filled": self._filled / len(self.times_s), "graphics": self._graphics / len(self.times_s)}
+
     def _add(self, planned: MeasuredFrame) -> None:
-        assert planned.warp is not None
         self._batch.append(planned)
         self.times_s.append(planned.time_s)
+        pane, graphics, _ = planned.layout
+        self.collage_frames += pane.is_collage
+        self._filled += pane.area * share_outside(planned.warp)
+        self._graphics += pane.area * share_covered(graphics)
         if self._keeps_warps:
-            self.warps.append(planned.bars.frame_warps(planned.warp[None])[0].astype(np.float32))
+            self.warps.append(planned.layout.pane.frame_warp(planned.warp).astype(np.float32))
         if len(self._batch) >= _BATCH_FRAMES:
             self._reduce()
 
@@ -68,7 +79,7 @@ class ShakeLog:
             return
         self._batch = batch[-2:]
         motion, times_s = Motion.joined([each.motion for each in batch]), np.array([each.time_s for each in batch])
-        aspect, warps = batch[-1].bars.aspect(self._frame_aspect), np.array([each.warp for each in batch])
+        aspect, warps = batch[-1].layout.pane.aspect(self._frame_aspect), np.array([each.warp for each in batch])
         shakes = [expected_shake(motion, times_s, aspect, each) for each in (None, warps)]
         steps_px = np.median(motion.flow[2:, 2::2, 2::2], axis=(1, 2)) * HALF_DIAGONAL_PX
         self._rows.append(np.column_stack([*shakes, steps_px]).astype(np.float32))

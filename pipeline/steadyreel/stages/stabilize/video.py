@@ -4,13 +4,14 @@ from collections.abc import Generator
 from contextlib import closing
 
 from steadyreel.core.mesh import Region
+from steadyreel.core.planes import FrameFormat
 from steadyreel.core.warp import PlaneWarper
 from steadyreel.corpus.contract import Progress
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.source import Source
 from steadyreel.scores.meter import Meter
 from steadyreel.stages.stabilize.frames import FrameStore, held_frames
-from steadyreel.stages.stabilize.preview import FrameFormat, Preview, previews
+from steadyreel.stages.stabilize.preview import Preview, previews
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
 _PREFETCH_FRAMES = 4
@@ -20,26 +21,23 @@ class Video:
     def __init__(
         self, source: Source, settings: StabilizeSettings, warp_planes: PlaneWarper, threads: int, progress: Progress
     ) -> None:
-        info, ignore = source.info, settings.following.ignore
+        info = source.info
         self.source, self.settings, self.warp_planes, self.threads = source, settings, warp_planes, threads
         self._progress = progress
         self.prefetch_frames = _PREFETCH_FRAMES if threads > 1 else 0
         self.frames = FrameStore(source, held_frames(info, settings), threads, progress)
         black = 0 if info.full_range else 16 << (info.bit_depth - 8)
-        self.format = FrameFormat(
-            info.aspect,
-            float(info.frame_rate),
-            info.bit_depth,
-            black,
-            info.chroma_offset,
-            ignore and _stored(ignore, info),
-        )
+        self.format = FrameFormat(info.aspect, float(info.frame_rate), info.bit_depth, black, info.chroma_offset)
 
     def previews(self, meter: Meter) -> Generator[Preview]:
         """Every frame from the start, each scored on its way."""
+        following = self.settings.following
+        ignored = tuple(_stored(region, self.source.info) for region in following.ignore)
         with closing(iter(self.frames)) as frames:
-            for preview in previews(frames, self.format):
-                meter.add(preview.thumbnail, preview.frame.time_s)
+            for preview in previews(
+                frames, self.format, ignored, following.graphics == "keep", self.settings.path.online
+            ):
+                meter.add(preview.thumbnail, preview.frame.time_s, preview.layout.hidden(preview.thumbnail.shape))
                 yield preview
 
     def report(self, frames_done: int) -> None:

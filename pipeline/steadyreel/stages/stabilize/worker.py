@@ -14,7 +14,7 @@ from steadyreel.core.mesh import LATTICE, Floats
 from steadyreel.core.streams import prefetch
 from steadyreel.core.warp import PlaneWarper, warp_planes
 from steadyreel.corpus.contract import Outcome, Resources, Task
-from steadyreel.media.columns import video_columns
+from steadyreel.media.columns import output_columns, video_columns
 from steadyreel.media.copy import copy_streams
 from steadyreel.media.output import Written
 from steadyreel.media.source import open_source
@@ -24,6 +24,7 @@ from steadyreel.scores.meter import Meter
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.stabilize.decide import Verdict, check, decide, screen
 from steadyreel.stages.stabilize.measure import measure
+from steadyreel.stages.stabilize.memory import affordable_threads
 from steadyreel.stages.stabilize.plan import plan
 from steadyreel.stages.stabilize.profile import Profile, Weights
 from steadyreel.stages.stabilize.render import render
@@ -64,7 +65,7 @@ def stabilize_video(task: Task, video: Video, generator: "Generator | None") -> 
     if verdict := check(video, log, scores, rendering.scores):
         return _publish_copy(task, video, verdict, scores, log.times_s, analysis_s)
 
-    columns = score_columns(scores, rendering.scores, rendering.framing) | {"analysis_s": analysis_s}
+    columns = score_columns(scores, rendering.scores, rendering.framing) | log.columns | {"analysis_s": analysis_s}
     return _publish(task, video, rendering.written, log.times_s, np.array(log.warps), columns)
 
 
@@ -73,10 +74,10 @@ def _publish_copy(
 ) -> Outcome:
     video.close()
     written = copy_streams(video.source, task.scratch / "copy", video.settings.encoding)
-    if written.encoder:
-        encoded = "it was encoded again, unwarped, since its stream cannot be copied"
+    if written.why_encoded:
+        encoded = f"it was encoded again, unwarped, since {written.why_encoded}"
         verdict = verdict._replace(reason=f"{verdict.reason}; {encoded}")
-    columns = score_columns(scores, scores, UNTOUCHED) | {"analysis_s": analysis_s}
+    columns = score_columns(scores, scores, UNTOUCHED) | {"filled": 0.0, "graphics": 0.0, "analysis_s": analysis_s}
     warps = np.broadcast_to(LATTICE, (len(times_s), *LATTICE.shape))
     return _publish(task, video, written, times_s, warps, columns, verdict)
 
@@ -92,7 +93,7 @@ def _publish(
 ) -> Outcome:
     """Verifies the output, and hands it to the engine with its row."""
     verify(video.source, written, times_s)
-    row = video_columns(video.source, len(times_s)) | columns | {"dropped_streams": list(written.dropped)}
+    row = video_columns(video.source, len(times_s)) | output_columns(written) | columns
     files = {f"videos/{task.name}{written.path.suffix}": written.path}
     if video.settings.save_motion:
         path = files[f"motion/{task.name}.parquet"] = task.scratch / "motion.parquet"
@@ -114,8 +115,11 @@ class StabilizeWorker:
         assert task.path is not None
         profile, began = task.settings or self._profile, time.monotonic()
         settings, (generator, warper) = profile.settings, self._loaded(profile.weights)
-        source = open_source(task.path, settings.limits, settings.encoding)
-        video = Video(source, settings, warper, self._resources.threads, task.progress)
+        if self._resources.device != "cuda":  # a worker that reserved no GPU uses none, for codecs either
+            settings = replace(settings, encoding=replace(settings.encoding, hardware_codecs="off"))
+        source = open_source(task.path, settings.limits, settings.encoding, progress=task.progress)
+        threads = affordable_threads(source.info, settings, self._resources)
+        video = Video(source, settings, warper, threads, task.progress)
         # The matrices are small: more threads would only spin, and round differently for each number of workers.
         with self._blas.limit(limits=1), closing(video):
             outcome = stabilize_video(task, video, generator)

@@ -1,0 +1,114 @@
+"""Finds where each frame's neighbours show its scenery, and how far beyond its edges they can be trusted.
+
+The measured flow is chained from frame to frame, and refined along the edges on half thumbnails. What still differs
+there is the neighbour's *doubt*: a subject that crosses the edge, parallax, or a wrong measurement.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from steadyreel.core.crop import corners_of
+from steadyreel.core.fill.ring import aligned
+from steadyreel.core.layout.graphic_mask import Graphic, mask_of
+from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides, sample
+from steadyreel.core.motion import Motion
+from steadyreel.core.streams import windows
+
+REACH_FRAMES = 16
+_DISTANCES = (1, 2, 4, 7, 11, REACH_FRAMES)
+_OPTIONS = 1 + 2 * len(_DISTANCES)
+# In half diagonals. The margin shrinks with the square of the doubt, so a doubtful fill is only ever a sliver.
+_MOST_MARGIN, _MARGIN_AT_DOUBT, _DOUBT = 0.3, 0.03, 16.0
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbours:
+    """Of one frame. A mesh has a value for each vertex of that frame's lattice."""
+
+    offsets: tuple[int, ...]  # in frames
+    graphics: tuple[tuple[Graphic, ...], ...]  # what each shows
+    places: Floats  # (n, 9, 9, 2): where each neighbour shows the vertex
+    gains: Floats  # (n, 9, 9): what matches its exposure
+    doubts: Floats  # (n, 9, 9): in grey levels
+    margins: Floats  # (options, 4, 2): see core.crop
+
+
+_NO_MESHES = np.empty((0, *LATTICE.shape), np.float32)
+NO_NEIGHBOURS = Neighbours(
+    (), (), _NO_MESHES, _NO_MESHES[..., 0], _NO_MESHES[..., 0], np.zeros((_OPTIONS, 4, 2), np.float32)
+)
+
+
+class Sight(NamedTuple):
+    """One frame, as its neighbours need it."""
+
+    thumbnail: Pixels
+    graphics: tuple[Graphic, ...]
+    motion: Motion
+
+
+class _Linked(NamedTuple):
+    sight: Sight
+    picture: Floats  # with black at 0, and NaN on its graphics
+    in_earlier: Floats  # (up to REACH_FRAMES, 9, 9, 2): its vertices in the frames before it in its shot, nearest first
+    in_later: list[Floats]  # likewise; it grows as they arrive
+
+
+def neighbours_of(
+    sights: Iterable[Sight], aspect: float, black: int, for_edges: bool, looks_ahead: bool
+) -> Iterator[Neighbours]:
+    """Unless they are wanted `for_edges`, only frames with graphics get any."""
+    for window, index in windows(_linked(sights, black), REACH_FRAMES, REACH_FRAMES * looks_ahead):
+        sight, picture, in_earlier, in_later = window[index]
+        chained = {-step: in_earlier[step - 1] for step in _DISTANCES if step <= len(in_earlier)}
+        chained |= {step: in_later[step - 1] for step in _DISTANCES if step <= len(in_later)}
+        if not chained or not (for_edges or sight.graphics):
+            yield NO_NEIGHBOURS
+            continue
+        others = [window[index + offset] for offset in chained]
+        places, gains, doubts = aligned(picture, [each.picture for each in others], np.array([*chained.values()]))
+        margins = _margins(places, doubts, aspect) if for_edges else NO_NEIGHBOURS.margins
+        yield Neighbours(tuple(chained), tuple(each.sight.graphics for each in others), places, gains, doubts, margins)
+
+
+def _linked(sights: Iterable[Sight], black: int) -> Iterator[_Linked]:
+    recent = deque[_Linked](maxlen=REACH_FRAMES)
+    carried: Floats = _NO_MESHES  # the recent frames' vertices in the latest, oldest first
+    for sight in sights:
+        motion, picture = sight.motion, cv2.pyrDown(sight.thumbnail) - np.float32(black)
+        if sight.graphics:
+            picture[mask_of(sight.graphics, picture.shape, spare_px=1) > 0] = np.nan
+        if motion.cut[0] or not recent:
+            recent.clear()
+            carried = in_earlier = _NO_MESHES
+        else:
+            carried = np.concatenate([carried, LATTICE[None]])[-len(recent) :]
+            carried = carried + sample(motion.flow, carried[None])[0]
+            for frame, places in zip(recent, carried, strict=True):
+                frame.in_later.append(places)
+            before = LATTICE[None] - sample(motion.flow, LATTICE[None] - motion.flow)
+            chain = np.concatenate([LATTICE[None], recent[-1].in_earlier])[:REACH_FRAMES]
+            in_earlier = sample(chain, np.broadcast_to(before, chain.shape))
+        recent.append(_Linked(sight, picture, in_earlier, []))
+        yield recent[-1]
+
+
+def _margins(places: Floats, doubts: Floats, aspect: float) -> Floats:
+    """For each corner, how far out the frame itself, and then each neighbour, lets the view go."""
+    allowed = np.minimum(_MARGIN_AT_DOUBT * (_DOUBT / (doubts + 0.1)) ** 2, _MOST_MARGIN)[..., None] / half_sides(
+        aspect
+    )
+    trusted = np.minimum(1 - np.sign(LATTICE) * places, allowed)  # (n, 9, 9, xy), outwards from the nearer side
+    # The middle of a side may rest on any neighbour, but no corner may go further than all of its side can.
+    best = trusted.max(axis=0, initial=0)
+    across, down = best[:, [0, -1], 0].min(axis=0), best[[0, -1], :, 1].min(axis=1)
+    margins = NO_NEIGHBOURS.margins.copy()
+    margins[1 : len(places) + 1] = np.minimum(
+        corners_of(trusted), np.column_stack([np.tile(across, 2), down.repeat(2)])
+    )
+    return margins
