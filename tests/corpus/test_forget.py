@@ -6,9 +6,10 @@ import threading
 import pytest
 
 from steadyreel.corpus import recorder
+from steadyreel.corpus.tombstones import Tombstones
 from steadyreel.errors import SteadyreelError, UsageError
 from steadyreel.stages.forget import forget
-from steadyreel.store.ledger import Ledger
+from steadyreel.store.metrics.writer import RowWriter
 from tests.scripted import wait_until
 
 
@@ -117,15 +118,33 @@ def test_a_running_night_does_not_write_the_name_back(night, tmp_path, monkeypat
     night.check_agreement()
 
 
-def test_a_name_that_is_written_just_after_forget_has_ended_is_erased_again(night, monkeypatch):
-    append = Ledger.append
+@pytest.mark.parametrize("content", ["x", "reject cannot open quokka.mp4"])
+def test_a_name_that_is_written_just_after_forget_has_ended_is_erased_again(night, monkeypatch, content):
+    flush = RowWriter.flush
 
-    def forget_first(ledger, records):
-        monkeypatch.setattr(Ledger, "append", append)
-        forget(night.output, [f"{night.uploads}/quokka.mp4"])
-        append(ledger, records)
+    def forget_first(writer):
+        monkeypatch.setattr(RowWriter, "flush", flush)
+        night.delete("quokka.mp4")
+        forget(night.output, [f"{night.uploads}/quo*"])
+        flush(writer)
 
-    night.upload({"quokka.mp4": "x"})
-    monkeypatch.setattr(Ledger, "append", forget_first)
+    night.upload({"quokka.mp4": content})
+    monkeypatch.setattr(RowWriter, "flush", forget_first)
     night.run()
+    assert night.places_that_hold("quokka") == []
+
+
+def test_a_result_that_is_recorded_during_the_search_goes_too(night, monkeypatch):
+    add = Tombstones.add
+
+    def after_a_run(tombstones, sources):
+        if sources:
+            night.run()
+        add(tombstones, sources)
+
+    night.upload({"bob.mp4": "x"})
+    night.run()
+    night.upload({"quokka.mp4": "x"})
+    monkeypatch.setattr(Tombstones, "add", after_a_run)
+    forget(night.output, [f"{night.uploads}/quokka.mp4"])
     assert night.places_that_hold("quokka") == []

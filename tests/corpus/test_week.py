@@ -66,7 +66,7 @@ def test_a_week(any_night, killed_at):
     assert tonight(redo_stale=True).planned == {"stale": 2}
 
     night.delete("quokka/0.mp4", "quokka/1.mp4")
-    with pytest.raises(Killed), killed_at(3):
+    with pytest.raises(Killed), killed_at(4):
         forget(night.output, [f"{night.uploads}/quokka"])
     assert night.places_that_hold("quokka")
     assert tonight().counts == {}

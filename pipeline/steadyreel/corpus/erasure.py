@@ -52,7 +52,7 @@ def erase(output: Place, traces: Traces) -> list[str]:
         complaints.append(str(error))
     for ledger, names in traces.records.items():
         ledger.drop(names, traces.sources)
-        complaints += [f"{segment} is damaged" for segment in ledger.damaged]
+        complaints += [f"{segment} is damaged: remove it" for segment in ledger.damaged]
     return complaints
 
 

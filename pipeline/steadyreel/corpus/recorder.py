@@ -44,6 +44,7 @@ class Recorder:
         self._patience_s = patience_s
         self._rows = RowWriter(output)
         self._arrivals: deque[tuple[Job, int, bool]] = deque()
+        self._unsaved: list[Job] = []
         self._records: list[Record] = []
         self._failures: dict[str, Record] = {}
         self._saved_at = time.monotonic()
@@ -124,20 +125,37 @@ class Recorder:
     def _write(self) -> None:
         self._tombstones.refresh()
         while self._arrivals:
-            self._take(*self._arrivals[0])
+            job, attempts, in_ledger = self._arrivals[0]
+            if not self._discard_if_forgotten(job):
+                self._take(job, attempts, in_ledger)
+                self._unsaved.append(job)
             self._arrivals.popleft()
         self._rows.flush()
         self._ledger.append([record for record in self._records if not self._tombstones.covers(record.source)])
         self._records = []
-        enforce(self._output, self._tombstones)  # `forget` may have come and gone since the refresh
+        self._tombstones.refresh()  # `forget` may have come and gone meanwhile
+        if not self._tombstones.are_settled:
+            for job in self._unsaved:
+                self._discard_if_forgotten(job)
+            enforce(self._output, self._tombstones)
+        self._unsaved = []
+
+    def _discard_if_forgotten(self, job: Job) -> bool:
+        if not self._tombstones:
+            return False
+        files = job.outcome.files if job.outcome else {}
+        # `forget` cannot find a source that has been deleted and has left no trace yet, so any such may be meant.
+        with suppress(OSError):
+            if job.item.source and not (files or job.earlier) and not Place(job.item.url).stat():
+                self._tombstones.presume(job.item.url)
+        if is_forgotten := self._tombstones.covers(job.item.url):
+            for name in files:
+                remove_result(self._output, name)
+        return is_forgotten
 
     def _take(self, job: Job, attempts: int, in_ledger: bool) -> None:
         outcome, earlier = job.outcome, job.earlier
         assert outcome is not None
-        if self._is_forgotten(job, outcome):
-            for name in outcome.files:
-                remove_result(self._output, name)
-            return
         outputs = tuple(outcome.files)
         if earlier and not outputs and outcome.reason_code != ReasonCode.NAME_CLASH:
             outputs = earlier.outputs
@@ -152,12 +170,6 @@ class Recorder:
             self._records.append(record := _record(job, outcome, outputs))
             if outcome.status == FAILED:
                 self._failures[record.name] = record
-
-    def _is_forgotten(self, job: Job, outcome: Outcome) -> bool:
-        if self._tombstones.covers(job.item.url):
-            return True
-        # `forget` cannot know of a source that has left no file and no row yet, and has been deleted.
-        return bool(self._tombstones) and not outcome.files and not Place(job.item.url).stat()
 
     def _withdraw(self, outputs: Sequence[str]) -> bool:
         with suppress(OSError):

@@ -34,6 +34,7 @@ class Tombstones:
         self._listed: dict[str, Entry] = {}
         self._binding = [tombstone for tombstone in self._read_new() if tombstone.is_pending]
         self._settled = 0
+        self._presumed: set[str] = set()
 
     def __len__(self) -> int:
         return len(self._binding)
@@ -43,12 +44,22 @@ class Tombstones:
         return self._settled == len(self._binding)
 
     def covers(self, source: str) -> bool:
-        return any(_digest(salt, source) in digests for _, salt, digests, _ in self._binding)
+        if storable(source) in self._presumed:
+            return True
+        return any(digests and _digest(salt, source) in digests for _, salt, digests, _ in self._binding)
+
+    def presume(self, source: str) -> None:
+        """Covers a source in this process alone."""
+        self._presumed.add(storable(source))
+
+    def announce(self) -> None:
+        """An empty tombstone tells the runs that a search begins, and may miss what they have not yet recorded."""
+        self.add(set())
 
     def add(self, sources: set[str]) -> None:
         salt = secrets.token_hex(16)
         digests = frozenset(_digest(salt, source) for source in sources)
-        _write(_Tombstone(self._folder / f"{secrets.token_hex(16)}.json", salt, digests, is_pending=True))
+        _write(_Tombstone(self._folder / f"{secrets.token_hex(16)}.json", salt, digests, is_pending=bool(sources)))
         self.refresh()
 
     def refresh(self) -> bool:

@@ -1,7 +1,7 @@
 """`forget`: erases every trace of some uploads from an OUTPUT."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from steadyreel.corpus import layout
@@ -18,6 +18,7 @@ from steadyreel.store.names import restored, storable
 from steadyreel.store.places import Place, in_parallel
 
 _WILDCARD = re.compile(r"[*?]")
+_OWN_TOMBSTONES = 2
 
 
 def forget(output: str | Place, sources: Sequence[str], dry_run: bool = False) -> None:
@@ -28,66 +29,71 @@ def forget(output: str | Place, sources: Sequence[str], dry_run: bool = False) -
     if not any((output / name).is_folder() for name in (layout.LEDGER_FOLDER, layout.RUNS_FOLDER, METRICS_FOLDER)):
         raise UsageError(f"{output} is not the OUTPUT of any run")
     tombstones = Tombstones(output)
-    traces, urls, globs = _search(output, sources)
-    is_forgotten = _matcher(urls, globs)
-    remaining, unchecked = _remaining_sources(traces, _starts(urls, globs), is_forgotten)
-    lines = list(_in_words(traces, sources, remaining, unchecked, dry_run))
-
-    complaints = []
     if not dry_run:
-        # A run beside this one may hold sources that have left no trace yet, and a summary may name a whole INPUT.
-        traces.sources |= remaining | {root for root, _ in traces.inputs if is_forgotten(storable(root))}
-        traces.sources |= {url + slash for url in urls if url not in globs for slash in ("", "/")}
-        pages = reports(output) if traces.rows else []
-        tombstones.add(traces.sources)
-        complaints = erase(output, traces)
-        if len(tombstones) == 1:  # or else another `forget` was killed or is under way, and `enforce` does both
-            tombstones.settle()
-        enforce(output, tombstones)
-        for page in pages:
-            with suppress(UsageError):  # no row is left
-                report(output, page)
-    print("\n".join(map(printable, lines)))
+        tombstones.announce()
+    request, traces = _search(output, sources)
+    remaining, unchecked = _remaining_sources(request, traces)
+    complaints = [] if dry_run else _erase(output, request, traces, remaining, tombstones)
+    print("\n".join(map(printable, _in_words(traces, sources, remaining, unchecked, dry_run))))
     if complaints:
-        raise SteadyreelError(f"a name may remain in a file that cannot be read, so remove it: {'; '.join(complaints)}")
+        raise SteadyreelError(f"a name may remain in a file that cannot be read: {'; '.join(complaints)}")
 
 
-def _search(output: Place, sources: Sequence[str]) -> tuple[Traces, list[str], list[str]]:
-    """The traces, `sources` as full URLs, and those of them that are globs."""
+class _Request:
+    """The sources that are meant. A literal is a whole name or a whole folder, so `ann` spares `anna`."""
+
+    def __init__(self, literals: Sequence[str], globs: Sequence[str]) -> None:
+        self.literals = literals
+        self.starts = [*literals, *(_WILDCARD.split(glob)[0] for glob in globs)]
+        self._files = {storable(url) for url in literals}
+        self._folders = tuple(f"{url.removesuffix('/')}/" for url in self._files)
+        self._regex = re.compile("|".join(glob_regex(storable(glob), ranges=False) for glob in globs) or "(?!)")
+
+    def covers(self, url: str) -> bool:
+        url = storable(url)
+        return url in self._files or url.startswith(self._folders) or self._regex.fullmatch(url) is not None
+
+
+def _search(output: Place, sources: Sequence[str]) -> tuple[_Request, Traces]:
     urls = [f"**/{source}" if source.startswith("*") else restored(Place.of(source).url) for source in sources]
     globs = [url for url in urls if _WILDCARD.search(url)]
-    traces = find_traces(output, _matcher(urls, globs), _starts(urls, globs))
-    # A file may really be called `why?.mp4`, and then `whys.mp4` is not meant.
-    if named := {glob for glob in globs if any(f"{source}/".startswith(f"{glob}/") for source in traces.sources)}:
+    while True:
+        request = _Request([url for url in urls if url not in globs], globs)
+        traces = find_traces(output, request.covers, request.starts)
+        # A file may really be called `why?.mp4`, and then `whys.mp4` is not meant.
+        if not (named := {glob for glob in globs if any(f"{url}/".startswith(f"{glob}/") for url in traces.sources)}):
+            return request, traces
         globs = [glob for glob in globs if glob not in named]
-        traces = find_traces(output, _matcher(urls, globs), _starts(urls, globs))
-    return traces, urls, globs
 
 
-def _starts(urls: Sequence[str], globs: Sequence[str]) -> list[str]:
-    return [_WILDCARD.split(url)[0] if url in globs else url for url in urls]
+def _erase(output: Place, request: _Request, traces: Traces, remaining: set[str], tombstones: Tombstones) -> list[str]:
+    # A run beside this one may hold sources that have left no trace yet, and a summary may name a whole INPUT.
+    sources = traces.sources | remaining | {root for root, _ in traces.inputs if request.covers(root)}
+    sources |= {url + slash for url in request.literals for slash in ("", "/")}
+    pages = reports(output) if traces.rows else []
+    tombstones.add(sources)
+    traces = find_traces(output, request.covers, request.starts)  # with what was recorded before the tombstone stood
+    traces.sources |= sources
+    complaints = erase(output, traces)
+    if len(tombstones) == _OWN_TOMBSTONES:  # or else another `forget` was killed or is under way: `enforce` does both
+        tombstones.settle()
+    enforce(output, tombstones)
+    for page in pages:
+        with suppress(UsageError):  # no row is left
+            report(output, page)
+    return complaints
 
 
-def _matcher(literals: Sequence[str], globs: Sequence[str]) -> Callable[[str], bool]:
-    """For URLs as they are stored. A literal matches a whole name or a whole folder, so `ann` spares `anna`."""
-    exact = {storable(url) for url in literals}
-    folders = tuple(f"{url.removesuffix('/')}/" for url in exact)
-    regex = re.compile("|".join(glob_regex(storable(glob), ranges=False) for glob in globs) or "(?!)")
-    return lambda url: url in exact or url.startswith(folders) or regex.fullmatch(url) is not None
-
-
-def _remaining_sources(
-    traces: Traces, starts: Sequence[str], is_forgotten: Callable[[str], bool]
-) -> tuple[set[str], list[str]]:
+def _remaining_sources(request: _Request, traces: Traces) -> tuple[set[str], list[str]]:
     """The sources that still exist, done yet or not, and why some could not be looked for."""
     remaining, errors = set(), []
     try:
         for root in {run["input"] for run in traces.summaries.values() if run.get("input") and not run["is_one_file"]}:
-            for starting in {below((Place(root) / "").url, start) for start in starts} - {None}:
+            for starting in {below((Place(root) / "").url, start) for start in request.starts} - {None}:
                 for entry in Place(root).list(starting=starting or "", follow_links=False, pass_over=lambda *_: None):
-                    if is_forgotten(storable(entry.url)) and not kind_of_non_video(entry.name):
+                    if request.covers(entry.url) and not kind_of_non_video(entry.name):
                         remaining.add(entry.url)
-        others = [Place(url) for url in traces.sources - remaining if is_forgotten(storable(url))]
+        others = [Place(url) for url in traces.sources - remaining if request.covers(url)]
         remaining |= {entry.url for entry in in_parallel(Place.stat, others) if entry}
     except OSError as error:
         errors.append(str(error))
