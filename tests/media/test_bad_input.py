@@ -129,7 +129,7 @@ def test_a_concealed_glitch_is_counted_and_gives_the_same_frames_on_any_threads(
     frames = list(source.frames(threads))
 
     assert len(frames) == 40
-    assert source.damage.decode_errors == 1
+    assert source.findings.decode_errors == 1
     assert [frame.time_s for frame in frames] == [frame.time_s for frame in source.frames(threads)]
 
 
@@ -141,7 +141,7 @@ def test_hevc_plays_on_past_a_lost_reference_frame(tmp_path, trip, name):
     source = open_source(clip)
 
     assert len(list(source.frames())) == 39
-    assert source.damage.decode_errors > 0
+    assert source.findings.decode_errors > 0
     assert len(list(open_source(trip(clip).path).frames())) == 39
 
 
@@ -152,7 +152,7 @@ def test_a_frame_lost_in_the_middle_is_counted_and_the_rest_keep_their_times(tmp
     source = open_source(clip)
 
     assert [round(frame.time_s * 25) for frame in source.frames()] == [*range(13), *range(14, 40)]
-    assert source.damage.decode_errors == 1
+    assert source.findings.decode_errors == 1
     assert [round(frame.time_s * 25) for frame in open_source(trip(clip).path).frames()] == [*range(13), *range(14, 40)]
 
 
@@ -194,5 +194,5 @@ def test_frames_that_grow_past_the_limit_in_mid_stream_are_not_decoded(tmp_path)
     parts = [make_clip(tmp_path / f"{side}.h264", scene(12, (side, side))).read_bytes() for side in (64, 512)]
     (tmp_path / "a.h264").write_bytes(b"".join(parts))
 
-    with pytest.raises(RejectedError, match="after frame 12"):
+    with pytest.raises(RejectedError, match="512×512, over the limit"):
         decode(tmp_path / "a.h264", max_megapixels=0.01)

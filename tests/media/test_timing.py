@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 
-from steadyreel.media.decode import TimestampRepairer
+from steadyreel.media.reading.timing import TimestampRepairer
 from steadyreel.media.source import open_source
 from tests.clips import beep_time, frame_times, make_clip, read_frames, scene
 from tests.media.trips import both_trips, copied, planes_of, remuxed, rendered
@@ -102,7 +102,7 @@ def test_equal_timestamps_are_parted_and_counted(tmp_path, trip):
     source = open_source(clip)
 
     assert len(list(source.frames())) == 12
-    assert source.damage.repaired_timestamps == 8
+    assert source.findings.repaired_timestamps == 8
     times_s = frame_times(trip(clip).path)
     assert times_s == pytest.approx(frame_times(clip), abs=0.001)
     assert (np.diff(times_s) > 0).all()
@@ -129,7 +129,7 @@ def test_an_avi_with_reordered_frames_plays_evenly(tmp_path, trip, codec):
     source = open_source(clip)
 
     assert np.diff([frame.time_s for frame in source.frames(threads=2)]) == pytest.approx([0.04] * 13)
-    assert source.damage.repaired_timestamps == 0
+    assert source.findings.repaired_timestamps == 0
     assert np.diff(frame_times(trip(clip).path)) == pytest.approx([0.04] * 13)
 
 

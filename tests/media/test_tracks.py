@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from steadyreel.media.location import CAMCORDER_NOTES, mentions_position
+from steadyreel.media.bitstream import CAMCORDER_NOTES
 from steadyreel.media.source import open_source
 from tests.clips import MILLISECOND, beep_time, codecs_of, make_clip, read_frames, scene
 from tests.media.trips import both_trips, copied, planes_of, remuxed, rendered
@@ -210,21 +210,3 @@ def test_exif_goes_from_copied_jpeg_frames_and_an_avi_keeps_its_date(tmp_path):
     assert payloads(output, video=0) == payloads(plain, video=0)
     assert tags_of(output)["creation_time"] == "2012-09-10 20:52:00"
     assert open_source(output).info.chroma_offset == (0.5, 0.5)
-
-
-@pytest.mark.parametrize(
-    ("text", "found"),
-    [
-        ("+47.3769+008.5417+408.000/", True),
-        ("[latitude: 47.376900] [longtitude: 8.541700]", True),
-        ("$GPRMC,123519,A,4807.038,N", True),
-        ("N47.376900 E8.541700 52km/h", True),
-        ("47°22'37\"N 8°32'30\"E", True),
-        ("I'll be late, 10.30 at the latest. The GPS is broken.", False),
-        ("So long, 3.5 stars", False),
-        ("2023-05-09T12:41:46+0100", False),
-        ("240.000000", False),
-    ],
-)
-def test_coordinates_are_told_from_other_text(text, found):
-    assert mentions_position(text) == found

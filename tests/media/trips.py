@@ -28,7 +28,7 @@ def rendered(path, **choices):
 
 def copied(path, **choices):
     """Copy the streams, and verify the result."""
-    source = open_source(path)
+    source = open_source(path, settings=EncodeSettings(**choices))
     times_s = [frame.time_s for frame in source.frames()]
     written = copy_streams(source, path.with_name(f"{path.name}.copied"), EncodeSettings(**choices))
     verify(source, written, times_s)

@@ -1,56 +1,99 @@
-"""Copies a source's streams into a new file, with no encoding."""
+"""Writes a source unwarped: its streams are copied, and encoded only where a copy would not do."""
 
-import mmap
 import re
-import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import av
 
-from steadyreel.errors import RejectedError
-from steadyreel.media.location import packet_without_location
+from steadyreel.errors import ReasonCode, RejectedError
+from steadyreel.media.bitstream import without_user_data
 from steadyreel.media.output import MP4_FAMILY, Output, Written
-from steadyreel.media.reading.demux import open_input, read_packets, video_stream
+from steadyreel.media.reading.demux import video_stream
 from steadyreel.media.render import render
 from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.source import Source
-from steadyreel.media.tracks import Track, TrackPlan, fits_mp4, plan_tracks
+from steadyreel.media.verify import mismatch
+from steadyreel.media.writing.plan import TrackPlan, fits_mp4, plan_tracks
 from steadyreel.media.writing.schedule import Schedule, schedule_of
 
 _WEBM_CODECS = frozenset({"vp8", "vp9", "av1", "opus", "vorbis", "webvtt"})
-_OWN_MUXERS = ("avi", "flv", "mpegts", "asf", "ogg")
-_QUICKTIME_BRANDS = {"qt": "mov", "3g": "3gp"}
+_OWN_MUXERS = (*MP4_FAMILY, "avi", "flv", "mpegts", "asf", "ogg")
 _START_CODES = (b"\0\0\1", b"\0\0\0\1")
 _HEVC_PARAMETER_SET = re.compile(rb"\0\0\x01([\x40\x42\x44]\x01.*?)(?=\0\0[\0\x01])", re.DOTALL)
 _EXTENSIONS = {"matroska": "mkv", "mpegts": "mts", "asf": "wmv", "ogg": "ogv"}
+_WEB_PROFILES = ("Baseline", "Constrained Baseline", "Main", "High")
+_PLAYER_SIDE_DATA = ("new_extradata", "palette", "matroska_block_additional", "dynamic_hdr10_plus")
+_EDGE_TRIM_PIXELS = 16  # A crop of one macroblock hides padding or blanking, and nothing of the scene.
 
 
-def copy_streams(source: Source, destination_stem: Path, settings: EncodeSettings) -> Written:
+def copy_streams(source: Source, destination_stem: Path, settings: EncodeSettings, threads: int = 1) -> Written:
     """Write the source as it is, less its location and dropped tracks, to the stem plus the container's extension.
 
-    Call it after a full pass over the frames, which finds any broken timestamps. The few videos that no container
-    can take as they are, such as those whose edit list has cuts in the middle, are encoded instead.
+    Call it after a full pass over the frames, which finds any broken timestamps. Where the picture is encoded instead,
+    `why_encoded` of the result says why.
     """
-    plan = plan_tracks(source.others, settings.keep_location, into_mp4=False)
-    if schedule := schedule_of(source):
-        # FFmpeg reads more codecs from a container than it writes into it.
-        for muxer in (_muxer(source, [source.picture, *plan.kept]), "matroska", "mov"):
-            with suppress(ValueError):
-                return _copy(source, destination_stem, muxer, plan, schedule, settings.keep_location)
-    return _encode_instead(source, destination_stem.with_name(f"{destination_stem.name}.mp4"), settings)
+    why = _why_not_to_copy(source, settings)
+    if why is None:
+        if written := _try_copy(source, destination_stem, settings):
+            return written
+        why = "its stream or its edit list cannot be copied"
+        if source.info.unwarpable and not settings.web:
+            raise RejectedError(f"{source.info.unwarpable}, and {why}", ReasonCode.UNSUPPORTED)
+    if source.info.lacks_base_layer:
+        raise RejectedError(f"{source.info.unwarpable}, and {why}", ReasonCode.UNSUPPORTED)
+    with render(source, destination_stem.with_name(f"{destination_stem.name}.mp4"), settings, threads) as renderer:
+        for frame in source.frames(threads):
+            renderer.write(frame)
+    return replace(renderer.written, why_encoded=why)
+
+
+def _why_not_to_copy(source: Source, settings: EncodeSettings) -> str | None:
+    info, formats = source.info, source.findings.frame_formats
+    shorter_side = min(info.as_copied.shown_size)
+    if len(formats) > 1:
+        shorter_side = max(shorter_side, *(min(each.width, each.height) for each in formats))
+    if settings.max_height and shorter_side > settings.max_height:
+        return f"its shorter side is over {settings.max_height} pixels"
+    if info.crop and (settings.web or (info.hidden_pixels > _EDGE_TRIM_PIXELS and not info.unwarpable)):
+        return "a copy would publish the pixels that its container hides"
+    faults = {
+        f"browsers need H.264, and it is {info.codec}": info.codec != "h264",
+        "it is HDR": info.colour.hdr,
+        "browsers need 8-bit 4:2:0": any(each.pixel_format not in ("yuv420p", "yuvj420p") for each in formats),
+        f"browsers do not play its profile, {info.profile}": info.profile not in _WEB_PROFILES,
+        "it is interlaced": any(each.interlaced for each in formats),
+        "its size changes": len(formats) > 1,
+        "browsers stop at its damaged frames": source.findings.is_damaged,
+    }
+    return next((why for why, holds in faults.items() if holds and settings.web), None)
+
+
+def _try_copy(source: Source, stem: Path, settings: EncodeSettings) -> Written | None:
+    """FFmpeg reads more codecs from a container than it writes into it, and some muxers move frames."""
+    plan, schedule = plan_tracks(source.others, settings, into_mp4=settings.web), schedule_of(source)
+    if schedule is None:
+        return None
+    for muxer in ["mp4"] if settings.web else dict.fromkeys([_muxer(source, plan), "matroska", "mov"]):
+        try:
+            written = _copy(source, stem, muxer, plan, schedule, settings.keep_location)
+        except (ValueError, av.error.PatchWelcomeError):
+            continue
+        if not mismatch(source, written, source.findings.times_s):
+            return written
+        written.path.unlink()
+    return None
 
 
 def _copy(source: Source, stem: Path, muxer: str, plan: TrackPlan, schedule: Schedule, keep_location: bool) -> Written:
     path = stem.with_name(f"{stem.name}.{_EXTENSIONS.get(muxer, muxer)}")
     with source.reopen([source.picture]) as container, Output(source, path, muxer, plan, keep_location) as output:
         original = video_stream(container, source.picture.index)
-        packets = read_packets(container, [original.index])
+        packets = source.demuxer.packets(container, [original.index])
         if not keep_location:
-            packets = _without_location(packets, source.info.codec)
-        stream = output.container.add_stream_from_template(original, opaque=True)
+            packets = _without_user_data(packets, source.info.codec, original.codec_context.extradata, output)
+        stream = output.add_copy(original)
         if original.sample_aspect_ratio:
             stream.codec_context.sample_aspect_ratio = original.sample_aspect_ratio
         if muxer != "avi":  # AVI has no timestamps, only the packets' order.
@@ -59,31 +102,24 @@ def _copy(source: Source, stem: Path, muxer: str, plan: TrackPlan, schedule: Sch
             stream.codec_context.codec_tag = "hev1" if _parameters_change(source) else "hvc1"
         elif muxer in ("avi", "mov", "asf"):  # The tag tells a codec's variants apart, as with ProRes.
             stream.codec_context.codec_tag = original.codec_context.codec_tag
-        output.start(stream)
+        output.start(stream, schedule.cut_at_s)
         for packet in packets:
             packet.stream = stream
             output.write(packet)
-    if muxer in MP4_FAMILY and schedule.cut_at_s is not None:
-        ends_s = [schedule.cut_at_s, *(track.end_s - source.origin_s for track in plan.kept)]
-        end_mp4_picture(path, schedule.cut_at_s, max(ends_s))
-    if muxer == "avi" and (creation_time := output.container.metadata.get("creation_time")):
-        date_avi(path, creation_time)
-    return Written(path, plan, None, source.info.resized(*source.info.copy_size or ()))
+    return Written(path, plan, None, source.info.as_copied, output.dropped)
 
 
-def _muxer(source: Source, tracks: list[Track]) -> str:
+def _muxer(source: Source, plan: TrackPlan) -> str:
     """MP4 if it can hold all the tracks, else the source's own container, else Matroska, which holds anything."""
-    with open_input(source.path, decoders=()) as container:
-        name, brand = container.format.name, container.metadata.get("major_brand", "qt")
-    matroska = name.startswith("matroska")
+    tracks, matroska = [source.picture, *plan.copied], source.container in ("mkv", "webm")
     # Matroska keeps transparency beside the frames, and knows stereo layouts that MP4 does not.
     if all(map(fits_mp4, tracks)) and not (matroska and source.info.unwarpable):
         return "mp4"
-    if source.indexed:
-        return _QUICKTIME_BRANDS.get(brand[:2], "mp4")
+    if plan.converted or (source.container == "avi" and source.demuxer.shifts):  # AVI cannot pause at a join.
+        return "matroska"
     if matroska and all(track.codec in _WEBM_CODECS for track in tracks):
         return "webm"
-    return name if name in _OWN_MUXERS else "matroska"
+    return source.container if source.container in _OWN_MUXERS else "matroska"
 
 
 def _parameters_change(source: Source) -> bool:
@@ -91,70 +127,26 @@ def _parameters_change(source: Source) -> bool:
     if source.indexed:
         return False
     with source.reopen() as container:
-        packets = (bytes(packet) for packet in read_packets(container, [source.picture.index]))
+        packets = (bytes(packet) for packet in source.demuxer.packets(container, [source.picture.index]))
         sets = (set(_HEVC_PARAMETER_SET.findall(data)) for data in packets if data.startswith(_START_CODES))
         first = next(filter(None, sets), set())
         return any(later - first for later in sets)
 
 
-def _without_location(packets: Iterator[av.Packet], codec: str) -> Iterator[av.Packet]:
+def _without_user_data(
+    packets: Iterator[av.Packet], codec: str, header: bytes | None, output: Output
+) -> Iterator[av.Packet]:
     for packet in packets:
         data = bytes(packet)
-        cleaned = packet_without_location(data, codec)
-        if cleaned == data:
+        if (cleaned := without_user_data(data, codec, header)) is data:
             yield packet
             continue
+        output.drop_user_data()
         copy: av.Packet = av.Packet(len(cleaned))
         copy.update(cleaned)
         for name in ("time_base", "pts", "dts", "duration", "is_keyframe"):
             setattr(copy, name, getattr(packet, name))
+        for side_data in packet.iter_sidedata():
+            if side_data.data_type in _PLAYER_SIDE_DATA:
+                copy.set_sidedata(side_data)
         yield copy
-
-
-def _encode_instead(source: Source, path: Path, settings: EncodeSettings) -> Written:
-    if source.info.unwarpable:
-        raise RejectedError(f"{source.info.unwarpable}, and its streams or its edit list cannot be copied")
-    with render(source, path, settings) as renderer:
-        for frame in source.frames():
-            renderer.write(frame)
-    return replace(renderer.written, why_encoded="its stream cannot be copied")
-
-
-def end_mp4_picture(path: Path, picture_end_s: float, movie_end_s: float) -> None:
-    """Shorten the edit list of the first track, in a file with fast start, so that it ends at this time."""
-    with _mapped(path) as data:
-
-        def box(name: bytes) -> tuple[int, int]:
-            """Where the first such box's fields start, and the width of its times."""
-            at = data.find(name) + 4
-            return at + 4, 8 if data[at] == 1 else 4
-
-        def read(at: int, width: int) -> int:
-            return int.from_bytes(data[at : at + width], "big")
-
-        def write(at: int, width: int, number: float) -> None:
-            data[at : at + width] = round(number).to_bytes(width, "big")
-
-        at, width = box(b"mvhd")
-        per_second = read(at + 2 * width, 4)
-        write(at + 2 * width + 4, width, movie_end_s * per_second)
-        at, width = box(b"tkhd")
-        write(at + 2 * width + 8, width, picture_end_s * per_second)
-        at, width = box(b"elst")
-        *earlier, last = (at + 4 + entry * (2 * width + 4) for entry in range(read(at, 4)))
-        write(last, width, picture_end_s * per_second - sum(read(entry, width) for entry in earlier))
-
-
-def date_avi(path: Path, creation_time: str) -> None:
-    """Store the capture time as cameras do, in the padding that the muxer leaves before the frames."""
-    text = creation_time[:19].replace("-", "/").replace("T", " ").encode("ascii", "replace").ljust(20, b"\0")
-    with _mapped(path) as data:
-        at = data.rfind(b"JUNK", 0, data.find(b"movi"))
-        (padding,) = struct.unpack_from("<I", data, at + 4)
-        struct.pack_into("<4sI20s4sI", data, at, b"IDIT", len(text), text, b"JUNK", padding - len(text) - 8)
-
-
-@contextmanager
-def _mapped(path: Path) -> Iterator[mmap.mmap]:
-    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
-        yield data

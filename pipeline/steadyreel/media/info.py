@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 FULL_RANGE = 2
 _HDR_TRANSFERS = {16: "pq", 18: "hlg"}
+_DOLBY_MATRICES = (2, 15)  # Unspecified, and IPT.
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,15 @@ class Colour:
 BT709 = Colour(range=1, matrix=1, primaries=1, transfer=1)
 
 
+class Crop(NamedTuple):
+    """The part of the stored frame that a player shows, in pixels."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+
 @dataclass(frozen=True)
 class VideoInfo:
     """Describes the frames that `Source.frames` delivers, and the file that they come from."""
@@ -44,14 +55,21 @@ class VideoInfo:
     pixel_aspect: Fraction = Fraction(1)
     pixel_format: str = "yuv420p"
     bit_depth: int = 8
+    source_bit_depth: int = 8
     chroma_location: str = "left"
     """`left` or `center`; see `chroma_offset`."""
     colour: Colour = BT709
     display_matrix: tuple[int, ...] | None = None
     codec: str = "h264"
+    profile: str | None = None
     dolby_vision: bool = False
-    copy_size: tuple[int, int] | None = None
-    """The width and height that a copy has. Frames are delivered at an even size."""
+    has_dynamic_hdr: bool = False
+    has_captions: bool = False
+    """Whether the frames carry closed captions."""
+    stored_size: tuple[int, int] = (0, 0)
+    """The width and height of the first frame as decoded, before it is cropped and made even."""
+    crop: Crop | None = None
+    """What the container shows of that."""
     size_bytes: int = 0
     bit_rate: float = 0
     """Of the main picture alone, in bits a second."""
@@ -76,6 +94,21 @@ class VideoInfo:
         """The width and height at which a player shows the frames: stretched to square pixels, and turned."""
         size = round(self.width * self.pixel_aspect), self.height
         return size[::-1] if self.quarter_turns % 2 else size
+
+    @property
+    def as_copied(self) -> "VideoInfo":
+        """Describes a copy of the stream, whose size need not be even."""
+        return self.resized(*self.crop[2:] if self.crop else self.stored_size)
+
+    @property
+    def hidden_pixels(self) -> int:
+        """How many columns or rows the crop hides, whichever are more."""
+        return max(self.stored_size[0] - self.width, self.stored_size[1] - self.height, 0)
+
+    @property
+    def lacks_base_layer(self) -> bool:
+        """Whether the colours are right only in a Dolby Vision player, as with profile 5."""
+        return self.dolby_vision and self.colour.matrix in _DOLBY_MATRICES
 
     @property
     def frame_bytes(self) -> int:

@@ -1,58 +1,70 @@
-"""Finds and removes what tells where a video was taken."""
+"""Which tags and subtitles are known to name no place. Whatever is not known to be safe is dropped."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
-from itertools import islice
 
-_KEY = re.compile(r"location|gps|xyz|iso6709|latitude|longitude|altitude|coordinate|geo|xmp|exif|city", re.IGNORECASE)
+_TIME = re.compile(r"\d{4}([-:/]?\d\d){0,2}([T ]\d\d(:?\d\d){1,2}(\.\d+)? ?(Z|UTC|[+-]\d\d:?\d\d)?)?\s*")
+_WORD, _NUMBER = re.compile(r"[A-Za-z_-]{1,24}|\d"), re.compile(r"\d{1,4}(\.0*)?|\d{1,4}\.\d\d0*")
+_FIXED_FORM_TAGS = {
+    **dict.fromkeys(("creation_time", "date", "date_recorded", "com.apple.quicktime.creationdate"), _TIME),
+    **dict.fromkeys(("language", "stereo_mode", "alpha_mode"), _WORD),
+    "com.android.capture.fps": _NUMBER,
+    "com.android.video.temporal_layers_count": _NUMBER,
+    "com.apple.quicktime.full-frame-rate-playback-intent": _NUMBER,
+}
+_DEVICE_TAGS = frozenset(
+    {"make", "model", "com.android.version", "com.android.manufacturer", "com.android.model"}
+    | {"com.apple.quicktime.make", "com.apple.quicktime.model", "com.apple.quicktime.software"}
+)
+_TEXT_TAGS = frozenset({"title", "artist", "copyright", "handler_name"})
+_DATE_OR_TIME = re.compile(r"\b(19|20)\d\d[-./]?[01]\d[-./]?[0-3]\d\b|^[0-2]\d:[0-5]\d:[0-5]\d(\.\d+)?$")
 _POSITION = re.compile(
-    r"[+-]\d{2,6}\.\d+[+-]\d{3,7}\.\d+"  # ISO 6709
-    r"|\b(gps|lat|lon|latitude|longt?itude)\W{0,4}(?-i:[NSEW])?\W{0,2}\d+[.°]\d"  # GPS (8.61, 47.40), [latitude: 47.4]
-    r"|\$?G[PNL](RMC|GGA),"  # NMEA
-    r"|\d\.\d{4,}\W{0,2}[NS]?[\s,;/]+[EW+-]?\d{1,3}\.\d{4,}"  # 47.3769, 8.5417
-    r"|\d°\s?\d+['\u2032]",
+    r"\d[.,\u066b]\d{3,}\D{1,40}\d{1,5}[.,\u066b]\d{3,}(?<![.,]000)"  # Two fine decimals, whatever stands between.
+    r"|\d\s?[°º度]\s?\d+([.,]\d+)?\s?['\u2019\u2032分]"  # Degrees and minutes.
+    r"|\b(?=\w{6})[a-z]*(\d+[a-z]+){2}\w*\b|\b\w{4,8}\+\w*\d\w*\b|///\w+\.\w+\.\w+",  # Geohash, plus code, three words.
     re.IGNORECASE,
 )
-CAMCORDER_NOTES = bytes.fromhex("17ee8c60f84d11d98cd60800200c9a66") + b"MDPM"
-"""Starts the notes that AVCHD cameras put into every H.264 frame."""
-_GPS_NOTES = range(0xB0, 0xD0)
-_ESCAPED_BYTE = re.compile(rb"(?<=\0)\0\x03|.", re.DOTALL)
+_MOST_DIGITS = 4  # In free text: enough for a year, and too few for a position.
+_SPOKEN_SHARE, _NUMERIC_SHARE = 0.02, 0.3  # Of cues. Speech names a position, or is mostly figures, now and then.
 
 
-def mentions_position(text: str) -> bool:
-    """Whether the text holds geographic coordinates."""
-    return _POSITION.search(text) is not None
+def safe_tags(tags: Mapping[str, str]) -> dict[str, str]:
+    """The tags that are on the list, where their values have the form that their names promise."""
+    return {key: value for key, value in tags.items() if _is_safe(key.lower(), value)}
 
 
-def without_location(tags: Mapping[str, str]) -> dict[str, str]:
-    """The tags that are not about a place, by their name or their value."""
-    return {key: value for key, value in tags.items() if not (_KEY.search(key) or mentions_position(value))}
+def _is_safe(key: str, value: str) -> bool:
+    if key in _FIXED_FORM_TAGS:
+        return bool(_FIXED_FORM_TAGS[key].fullmatch(value))
+    if key in _DEVICE_TAGS:
+        return _digits(value) <= 2 * _MOST_DIGITS and not _POSITION.search(value)
+    return key in _TEXT_TAGS and _digits(_DATE_OR_TIME.sub("", value)) <= _MOST_DIGITS and not _POSITION.search(value)
 
 
-def packet_without_location(data: bytes, codec: str) -> bytes:
-    """A packet of a picture, less the camera's notes that hold positions. What decoders read is not changed."""
-    if codec == "mjpeg":
-        return _without_exif(data)
-    at = data.find(CAMCORDER_NOTES) if codec == "h264" else -1
-    if at < 0:
-        return data
-    # A count, then five bytes a note. The size must stay, and so must the escapes that keep start codes out.
-    start = at + len(CAMCORDER_NOTES)
-    units = _ESCAPED_BYTE.finditer(data, start + 1)
-    blanked = bytearray(data)
-    for _ in range(data[start] if start < len(data) else 0):
-        note = [unit.start() for unit in islice(units, 5)]
-        if note and data[note[0]] in _GPS_NOTES:
-            for position in note:
-                blanked[position] = 0xFF if data[position] else 0
-    return bytes(blanked)
+def _digits(text: str) -> int:
+    return sum(map(str.isnumeric, text))
 
 
-def _without_exif(jpeg: bytes) -> bytes:
-    kept, at = [jpeg[:2]], 2
-    while jpeg[at : at + 1] == b"\xff" and jpeg[at + 1 : at + 2] not in (b"\xda", b""):  # Until the scan starts.
-        end = at + 2 + int.from_bytes(jpeg[at + 2 : at + 4], "big")
-        if jpeg[at + 1] != 0xE1:
-            kept.append(jpeg[at:end])
-        at = end
-    return b"".join([*kept, jpeg[at:]])
+class TelemetryDetector:
+    """Tells an instrument's readings from speech by their form, and so in any language."""
+
+    def __init__(self) -> None:
+        self._cues = self._positions = self._numeric = 0
+        self._templates: Counter[str] = Counter()
+
+    def add(self, cue: str) -> None:
+        if not cue.strip():
+            return
+        digits = _digits(cue)
+        self._cues += 1
+        self._positions += bool(_POSITION.search(cue))
+        self._numeric += digits > _MOST_DIGITS and 3 * digits > sum(map(str.isalnum, cue))
+        if digits > 2 and len(self._templates) < 1000:
+            self._templates["".join(filter(str.isalpha, cue))] += 1
+
+    @property
+    def is_telemetry(self) -> bool:
+        """Whether the cues hold positions, are mostly figures, or are one sentence with changing figures."""
+        repeats = max(self._templates.values(), default=1) - 1
+        return self._positions > _SPOKEN_SHARE * self._cues or max(self._numeric, repeats) > _NUMERIC_SHARE * self._cues

@@ -10,14 +10,14 @@ import av
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
-from steadyreel.media.decode import fine_time_base
 from steadyreel.media.frame import Frame
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.output import Output, Written
+from steadyreel.media.reading.timing import fine_time_base
 from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.source import Source
-from steadyreel.media.tracks import plan_tracks
 from steadyreel.media.writing.encoder import add_encoder
+from steadyreel.media.writing.plan import plan_tracks
 from steadyreel.media.writing.tonemap import sdr_info, to_sdr
 
 
@@ -28,7 +28,7 @@ class Renderer:
         self.info = source.info.limited_to(settings.max_height)
         """Describes the blanks: the output's size, in the source's pixel format and colours."""
         self._encoded_info = sdr_info(self.info) if settings.web else self.info
-        self._output = output
+        self._source, self._output = source, output
         self._tick = fine_time_base(source.tick)
         # The encoder sees a constant rate: x264's rate control starves a frame that lasts only a moment.
         self._step = 1 / source.info.frame_rate
@@ -37,10 +37,17 @@ class Renderer:
         self._scaler = VideoReformatter()
         self._starts, self._durations = array("q"), array("q")
         output.start(self._stream)
-        encoder = self._stream.codec_context
-        written_info = replace(self._encoded_info, codec=encoder.codec.canonical_name)
-        self.written = Written(output.path, output.plan, encoder.name, written_info)
+        self._encoder = self._stream.codec_context.codec
+        if source.picture.has_user_data:
+            output.drop_user_data()
+
+    @property
+    def written(self) -> Written:
         """The output, which is complete once the `with` block has ended."""
+        output, info = self._output, replace(self._encoded_info, codec=self._encoder.canonical_name)
+        return Written(
+            output.path, output.plan, self._encoder.name, info, (*output.dropped, *_lost_by_encoding(self._source))
+        )
 
     def blank(self, frame: Frame) -> Frame:
         """A frame with the same time, whose planes are the caller's to fill."""
@@ -71,6 +78,17 @@ class Renderer:
             self._output.write(packet)
 
 
+def _lost_by_encoding(source: Source) -> list[str]:
+    info, turn_s = source.info, source.findings.turn_s
+    losses = {
+        f"a turn of the picture at {turn_s or 0:.1f} s": turn_s is not None,
+        f"closed captions inside {source.picture}": info.has_captions,
+        "HDR metadata for single frames": info.has_dynamic_hdr,
+        "transparency, or the marks of 360° or stereo video": info.unwarpable,
+    }
+    return [f"{loss}: lost by encoding" for loss, happened in losses.items() if happened]
+
+
 def _blank(frame: Frame, info: VideoInfo) -> Frame:
     picture = av.VideoFrame(info.width, info.height, info.pixel_format)
     picture.color_range, picture.colorspace = info.colour.range, info.colour.matrix
@@ -80,7 +98,7 @@ def _blank(frame: Frame, info: VideoInfo) -> Frame:
 @contextmanager
 def render(source: Source, destination: Path, settings: EncodeSettings, threads: int = 1) -> Iterator[Renderer]:
     """Write an MP4 from the frames given to the renderer. If the block raises, no file is left."""
-    plan = plan_tracks(source.others, settings.keep_location, into_mp4=True)
+    plan = plan_tracks(source.others, settings, into_mp4=True)
     with Output(source, destination, "mp4", plan, settings.keep_location) as output:
         renderer = Renderer(source, output, settings, threads)
         yield renderer

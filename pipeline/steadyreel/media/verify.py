@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steadyreel.errors import RejectedError, SteadyreelError
+from steadyreel.errors import ReasonCode, RejectedError, SteadyreelError
 from steadyreel.media.output import Written
-from steadyreel.media.reading.demux import open_input
-from steadyreel.media.reading.survey import StreamStats, survey
+from steadyreel.media.reading.demux import Demuxer
+from steadyreel.media.reading.losses import check_size
+from steadyreel.media.reading.packets import PacketTable
+from steadyreel.media.reading.structure import Structure
+from steadyreel.media.reading.survey import inspect, survey
 from steadyreel.media.settings import Limits
 from steadyreel.media.source import Source, open_source
 
@@ -19,23 +22,34 @@ _AUDIO_TOLERANCE_S = 0.3  # Encoders pad both ends, by up to 1024 samples at 8 k
 class VerificationError(SteadyreelError):
     """An output does not match its source, and must not be published."""
 
+    code = ReasonCode.VERIFICATION
+
 
 def verify(source: Source, written: Written, times_s: Sequence[float] | np.ndarray) -> None:
     """Check that the output has a frame at each of the source's times, and the tracks that were meant for it."""
+    if fault := mismatch(source, written, times_s):
+        if source.findings.is_damaged:
+            raise RejectedError(f"the file is damaged so that no faithful output can be made: {fault}")
+        raise VerificationError(fault)
+
+
+def mismatch(source: Source, written: Written, times_s: Sequence[float] | np.ndarray) -> str | None:
+    """What `verify` would object to."""
+    demuxer = Demuxer(written.path, source.demuxer.progress)
     try:
-        with open_input(written.path, decoders=()) as container:
-            kinds: list[str] = [stream.type for stream in container.streams]
-            found = list(zip(kinds, survey(container, _NO_LIMITS), strict=True))
-        shown_s = np.sort([stamp * extent.tick_s for _, extent in found for stamp in extent.stamps])
+        if written.path.suffix in (".mts", ".flv"):  # A stream that starts late is not in their header.
+            demuxer, _ = inspect(demuxer, source.container)
+        with demuxer.open(decoders=None if demuxer.probe_bytes else ()) as container:
+            check_size(container, Structure(written.path.stat().st_size))
+            found = [each.table for each in survey(demuxer, container)]
+        shown_s = np.concatenate([[], *(table.times_s for table in found if table.kind == "video")])
         if written.encoder is None and _difference(shown_s, np.asarray(times_s)):
             # In a copy, not every packet need be a frame, so only decoding can tell.
-            copy = open_source(written.path, _NO_LIMITS)
+            copy = open_source(written.path, _NO_LIMITS, source.settings, demuxer.progress)
             shown_s = np.array([frame.time_s + copy.origin_s for frame in copy.frames()])
     except RejectedError as error:
-        raise VerificationError(f"the output cannot be read back: {error}") from error
-    if difference := _difference(shown_s, np.asarray(times_s)):
-        raise VerificationError(difference)
-    _check_tracks(source, written, found, delay_s=shown_s[0] - times_s[0])
+        return f"the output cannot be read back: {error}"
+    return _difference(shown_s, np.asarray(times_s)) or _track_fault(source, written, found, shown_s[0] - times_s[0])
 
 
 def _difference(shown_s: np.ndarray, times_s: np.ndarray) -> str | None:
@@ -47,14 +61,15 @@ def _difference(shown_s: np.ndarray, times_s: np.ndarray) -> str | None:
     return None
 
 
-def _check_tracks(source: Source, written: Written, found: list[tuple[str, StreamStats]], delay_s: float) -> None:
+def _track_fault(source: Source, written: Written, found: list[PacketTable], delay_s: float) -> str | None:
     for kind in ("audio", "subtitle"):
         tracks = [track for track in written.tracks.kept if track.kind == kind]
-        stats = [extent for found_kind, extent in found if found_kind == kind and extent.packets]
-        if len(stats) != len(tracks):
-            raise VerificationError(f"the output has {len(stats)} {kind} tracks, and should have {len(tracks)}")
-        for track, extent in zip(tracks, stats, strict=True) if kind == "audio" else ():
+        tables = [table for table in found if table.kind == kind and table.count]
+        if len(tables) != len(tracks):
+            return f"the output has {len(tables)} {kind} tracks, and should have {len(tracks)}"
+        for track, table in zip(tracks, tables, strict=True) if kind == "audio" else ():
             expected_s = np.maximum(np.array([track.start_s, track.end_s]) - source.origin_s, 0)
-            span_s = np.maximum(np.array([extent.start_s, extent.end_s]) - delay_s, 0)
+            span_s = np.maximum(np.array([table.start_s, table.end_s]) - delay_s, 0)
             if np.abs(span_s - expected_s).max() > _AUDIO_TOLERANCE_S:
-                raise VerificationError(f"{track} spans {span_s.round(2)} s in the output, not {expected_s.round(2)}")
+                return f"{track} spans {span_s.round(2)} s in the output, not {expected_s.round(2)}"
+    return None

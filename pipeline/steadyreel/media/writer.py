@@ -42,7 +42,7 @@ def write_video(
     times = iter(times_s) if times_s is not None else (float(number / rate) for number in count())
     scaler, written = VideoReformatter(), 0
     try:
-        with create(path) as output:
+        with create(path, movflags="+faststart") as output:
             stream = add_encoder(output, info, _TICK, settings, threads)
             for picture, time_s in zip(chain([first], pictures), times, strict=times_s is not None):
                 frame = _as_yuv(picture[:height, :width], scaler)

@@ -32,6 +32,9 @@ def conformed(
         full_range = colour_range == FULL_RANGE if colour_range else info.full_range
         wanted = (info.width, info.height, info.pixel_format, info.full_range)
         steps = ["bwdif=mode=send_frame:deint=interlaced"] if deinterlace else []
+        if (crop := info.crop) and (width, height) == info.stored_size:
+            steps.append(f"crop={crop.width}:{crop.height}:{crop.left}:{crop.top}:exact=1")
+            width, height = crop.width, crop.height
         if (width, height, name.replace("yuvj", "yuv"), full_range) != wanted:
             aspect = width * float(pixel_aspect() or info.pixel_aspect) / height if number else info.aspect
             # The scaler takes all grey for full range, so grey keeps its values only if both sides claim that.

@@ -1,63 +1,74 @@
-"""Chooses a file's main picture, and describes it from its first frame."""
+"""Describes the main picture from its first frame."""
 
 import struct
+from dataclasses import replace
 from fractions import Fraction
 
 import av
-from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from steadyreel.media.info import BT709, FULL_RANGE, Colour, VideoInfo
-from steadyreel.media.reading.survey import StreamStats
+from steadyreel.media.info import BT709, FULL_RANGE, Colour, Crop, VideoInfo
+from steadyreel.media.reading.packets import PacketTable
 from steadyreel.media.settings import SMALLEST_SIDE, EncodeSettings
 
-STILLS = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
-_RGB, _UNSPECIFIED, _RESERVED, _IPT = 0, 2, 3, 15  # Colour matrices.
+_RGB, _UNSPECIFIED, _RESERVED = 0, 2, 3  # Colour matrices.
 _CENTRED_CHROMA = ("mjpeg", "mpeg1video", "h263", "flv1")
 
 
-def main_picture(container: InputContainer, stats: list[StreamStats]) -> VideoStream | None:
-    """The video stream that a player would show: a moving one, marked as the default, and then the largest."""
-
-    def rank(stream: VideoStream) -> tuple[bool, bool, int]:
-        moving = stats[stream.index].packets > 3
-        return moving, Disposition.default in stream.disposition, stream.width * stream.height
-
-    pictures = [stream for stream in container.streams.video if stream.codec_context is not None]
-    return max((s for s in pictures if stats[s.index].packets and not s.disposition & STILLS), key=rank, default=None)
-
-
-def describe(stream: VideoStream, first: av.VideoFrame, extent: StreamStats, settings: EncodeSettings) -> VideoInfo:
+def describe(
+    stream: VideoStream, first: av.VideoFrame, table: PacketTable, crop: Crop | None, settings: EncodeSettings
+) -> VideoInfo:
     """Describe the frames of a stream, whose first has just been decoded, as they will be delivered."""
     side_data = {kind.name: bytes(data) for kind, data in first.side_data.items()}
     source_depth = max(component.bits for component in first.format.components)
     depth = 8 if source_depth <= 8 else 10 if source_depth <= 10 or settings.codec == "h264" else 12
     least_side = SMALLEST_SIDE if depth > 8 or settings.codec == "hevc" else 2
-    width, height = (max(least_side, side + side % 2) for side in (first.width, first.height))  # 4:2:0 needs even.
+    crop = _within(crop, first)
+    shown = crop or first
     stored_aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or Fraction(1)
     codec = stream.codec_context.codec.canonical_name
-    rate, packets_per_frame = _frame_rate(stream, first, extent)
-    return VideoInfo(
-        width=width,
-        height=height,
-        pixel_aspect=(stored_aspect * Fraction(first.width * height, first.height * width)).limit_denominator(10_000),
+    rate, packets_per_frame = _frame_rate(stream, first, table)
+    info = VideoInfo(
+        width=shown.width,
+        height=shown.height,
+        crop=crop,
+        stored_size=(first.width, first.height),
+        pixel_aspect=stored_aspect,
         pixel_format=f"yuv{_sampling(first.format, settings)}p" + ("" if depth == 8 else f"{depth}le"),
         bit_depth=depth,
+        source_bit_depth=source_depth,
         chroma_location="center" if codec in _CENTRED_CHROMA else "left",
         colour=_colour(first, side_data),
         display_matrix=struct.unpack("9i", side_data["DISPLAYMATRIX"]) if "DISPLAYMATRIX" in side_data else None,
         codec=codec,
+        profile=stream.codec_context.profile,
         dolby_vision="DOVI_METADATA" in side_data,
-        copy_size=(first.width, first.height),
-        size_bytes=stream.container.size,  # type: ignore[attr-defined]
-        bit_rate=8 * extent.size_bytes / (extent.packets * extent.interval_s),
+        has_captions="A53_CC" in side_data,
+        has_dynamic_hdr="DYNAMIC_HDR_PLUS" in side_data or "DOVI_METADATA" in side_data,
+        bit_rate=8 * table.size_bytes / (table.count * table.interval_s),
         frame_rate=rate,
-        has_even_ends=extent.has_even_ends,
-        frame_count=max(1, extent.packets // packets_per_frame),
-        duration_s=extent.end_s - extent.start_s,
+        has_even_ends=table.has_even_ends,
+        frame_count=max(1, table.count // packets_per_frame),
+        duration_s=table.end_s - table.start_s,
         unwarpable=_unwarpable(stream, first, side_data),
     )
+    if info.lacks_base_layer:
+        info = replace(
+            info, unwarpable="the video is Dolby Vision with no standard base layer, whose colours encoding would ruin"
+        )
+    return info.resized(
+        *(max(least_side, side + side % 2) for side in (shown.width, shown.height))
+    )  # 4:2:0 needs even.
+
+
+def _within(crop: Crop | None, first: av.VideoFrame) -> Crop | None:
+    """The crop, if it hides something of the frame and leaves something."""
+    if crop is None or min(crop.left, crop.top) < 0:
+        return None
+    width, height = min(crop.width, first.width - crop.left), min(crop.height, first.height - crop.top)
+    is_whole = (width, height) == (first.width, first.height)
+    return None if is_whole or min(width, height) < 1 else Crop(crop.left, crop.top, width, height)
 
 
 def _sampling(source: av.VideoFormat, settings: EncodeSettings) -> str:
@@ -66,9 +77,9 @@ def _sampling(source: av.VideoFormat, settings: EncodeSettings) -> str:
     return "422" if source.chroma_width(16) < 16 else "444"
 
 
-def _frame_rate(stream: VideoStream, first: av.VideoFrame, extent: StreamStats) -> tuple[Fraction, int]:
+def _frame_rate(stream: VideoStream, first: av.VideoFrame, table: PacketTable) -> tuple[Fraction, int]:
     """The declared rate where the packets bear it out, and how many packets make a frame: fields may come singly."""
-    measured = 1 / extent.interval_s
+    measured = 1 / table.interval_s
     for packets_per_frame in (2, 1) if first.interlaced_frame else (1,):
         for declared in (stream.guessed_rate, stream.average_rate):
             if declared and abs(declared * packets_per_frame / measured - 1) < 0.05:
@@ -117,6 +128,4 @@ def _unwarpable(stream: VideoStream, first: av.VideoFrame, side_data: dict[str, 
         return "the video is 360°, which a flat warp would ruin"
     if any(side_data.get("STEREO3D", b"")[:4]) or Disposition.multilayer in stream.disposition:  # Type 0 is 2D.
         return "the video is stereoscopic, which a flat warp would ruin"
-    if "DOVI_METADATA" in side_data and first.colorspace in (_UNSPECIFIED, _IPT):
-        return "the video is Dolby Vision with no standard base layer, whose colours encoding would ruin"
     return None

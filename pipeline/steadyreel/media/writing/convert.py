@@ -1,9 +1,10 @@
 """Turns audio and subtitles that MP4 cannot hold into AAC and timed text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 import av
+import numpy as np
 from av.audio.stream import AudioStream
 from av.container import OutputContainer
 from av.filter import Graph
@@ -22,16 +23,19 @@ _AMR_FRAME_BYTES = (13, 14, 16, 18, 20, 21, 27, 32, 6, 1, 1, 1, 1, 1, 1, 1)  # B
 class AudioConverter:
     """Encodes one audio track as AAC. Gaps in it become silence, so that what follows stays in sync."""
 
-    def __init__(self, source: AudioStream, output: OutputContainer) -> None:
+    def __init__(self, source: AudioStream, formats: Iterable[tuple[int, int]], output: OutputContainer) -> None:
+        """`formats` are the sample rates and channel counts that the source has."""
         self._source = source
-        rate = next((rate for rate in _AAC_RATES if rate >= source.sample_rate), _AAC_RATES[-1])
-        self._layout = _AAC_LAYOUTS[min(source.layout.nb_channels, len(_AAC_LAYOUTS)) - 1]
+        highest_rate, channels = map(max, zip(*formats, strict=True))
+        rate = next((rate for rate in _AAC_RATES if rate >= highest_rate), _AAC_RATES[-1])
+        self._layout = _AAC_LAYOUTS[min(channels, len(_AAC_LAYOUTS)) - 1]
         self.stream = output.add_stream("aac", rate, layout=self._layout, time_base=Fraction(1, rate))
         self.stream.bit_rate = _AAC_BITS_PER_SAMPLE * min(rate, 48_000) * self.stream.layout.nb_channels
         self.stream.codec_context.thread_count = 1
         self._graph: Graph | None = None
         self._buffer = ""
         self._time_s = Fraction(0)
+        self._next_sample: int | None = None
 
     def convert(self, packet: av.Packet | None) -> Iterator[av.Packet]:
         """The AAC packets that a packet of the source completes. None ends the track."""
@@ -43,6 +47,8 @@ class AudioConverter:
         for frame in frames:
             if frame.pts is not None:  # Only the first frame of a packet has a time.
                 self._time_s = frame.pts * tick
+            if self._next_sample is not None and self._time_s * self.stream.rate > self._next_sample + self.stream.rate:
+                yield from self._pause()
             frame.time_base, frame.pts = Fraction(1, frame.sample_rate), round(self._time_s * frame.sample_rate)
             self._time_s += Fraction(frame.samples, frame.sample_rate)
             buffer = (
@@ -63,7 +69,22 @@ class AudioConverter:
         if self._graph is not None:
             self._graph.push(frame)
             for filtered in drain(self._graph):
-                yield from self.stream.encode(filtered)
+                yield from self._encode(filtered)
+
+    def _pause(self) -> Iterator[av.Packet]:
+        """Encode silence up to the present, a second at a time. The resampler would make it all at once."""
+        yield from self._filter(None)
+        self._graph, self._buffer, rate = None, "", self.stream.rate
+        end = round(self._time_s * rate)
+        for first in range(self._next_sample or 0, end, rate):
+            samples = np.zeros((self.stream.layout.nb_channels, min(rate, end - first)), np.float32)
+            silence = av.AudioFrame.from_ndarray(samples, "fltp", self._layout)
+            silence.sample_rate, silence.time_base, silence.pts = rate, Fraction(1, rate), first
+            yield from self._encode(silence)
+
+    def _encode(self, frame: av.AudioFrame) -> list[av.Packet]:
+        self._next_sample = (frame.pts or 0) + frame.samples
+        return self.stream.encode(frame)
 
 
 class SubtitleConverter:

@@ -7,11 +7,13 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from steadyreel.media.decode import fine_time_base, prepare, try_decode, with_flush
-from steadyreel.media.reading.demux import read_packets, stores_pts, video_stream
+from steadyreel.media.reading.decode import prepare, try_decode, with_flush
+from steadyreel.media.reading.demux import stores_pts, video_stream
+from steadyreel.media.reading.timing import fine_time_base
 from steadyreel.media.source import Source
 
 _SAME_TIME_S = 0.001
+_LONGEST_DELAY_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,15 @@ class Schedule:
 def schedule_of(source: Source) -> Schedule | None:
     """The schedule that shows the source's frames at their times, or None if no muxer can follow its edit list."""
     with source.reopen() as container:
-        packets = read_packets(container, [source.picture.index])
+        packets = source.demuxer.packets(container, [source.picture.index])
         rows = ((p.pts, p.dts, p.duration or 0, p.is_discard) for p in packets)
         stamps, decode_stamps, lengths, discards = np.fromiter(rows, (float, 4)).T
         guessed = not stores_pts(container) and (stamps != decode_stamps).any()
     needed = slice(np.flatnonzero(discards == 0)[-1] + 1)
     times_s, hidden = stamps[needed] * float(source.tick) - source.origin_s, discards[needed] > 0
-    if guessed or np.isnan(times_s).any() or source.damage.repaired_timestamps:
+    shown_s, decoded_s = np.sort(times_s[~hidden]), np.array(source.findings.times_s)
+    overruled = len(shown_s) == len(decoded_s) and np.abs(shown_s - decoded_s).max() > _SAME_TIME_S
+    if guessed or overruled or np.isnan(times_s).any() or source.findings.repaired_timestamps:
         times_s = np.where(hidden, times_s, _decoded_times_s(source, len(times_s)))
     first_s, last = times_s[~hidden].min(), int(np.where(hidden, -np.inf, times_s).argmax())
     before, after = hidden & (times_s < first_s), hidden & (times_s > times_s[last])
@@ -58,21 +62,25 @@ def _in_ticks(times_s: np.ndarray, last_length_s: float, tick: Fraction, cut_at_
     pts[order] = rising = np.maximum.accumulate(pts[order] - steps) + steps  # Parts equal times by a tick.
     durations = np.empty_like(pts)
     durations[order] = np.diff(rising, append=rising[-1] + max(1, round(last_length_s / tick)))
-    return Schedule(tick, pts, rising - (rising - pts).max(), durations, cut_at_s)
+    dts = rising - (rising - pts).max()
+    if (rising[0] - dts[0]) * tick > _LONGEST_DELAY_S:  # Frames are reordered across a pause. Lag by frames instead.
+        depth = (steps - np.argsort(order)).max()
+        dts = np.append(rising[0] - durations[order[0]] * np.arange(depth, 0, -1), rising[:-depth])
+    return Schedule(tick, pts, dts, durations, cut_at_s)
 
 
 def _decoded_times_s(source: Source, count: int) -> np.ndarray:
     """The time of each packet's frame. Raw streams and AVI leave even the order to the decoder."""
     with source.reopen() as container:
         stream = video_stream(container, source.picture.index)
-        prepare(stream, source.max_pixels)
+        prepare(stream, source.demuxer.max_pixels)
         order = []
-        for number, packet in enumerate(with_flush(read_packets(container, [stream.index]))):
+        for number, packet in enumerate(with_flush(source.demuxer.packets(container, [stream.index]))):
             if packet is not None:
                 packet.pts = number
-            order += [frame.pts or 0 for frame in try_decode(stream, packet) or ()]
+            order += [frame.pts or 0 for frame in try_decode(stream, packet, source.demuxer.max_pixels) or ()]
     times_s = np.full(count, np.nan)
-    times_s[order] = [frame.time_s for frame in source.frames()]
+    times_s[order] = source.findings.times_s
     # A packet with no frame of its own, such as a second field, goes with the one before.
     framed = np.flatnonzero(~np.isnan(times_s))
     return times_s[framed[np.maximum(np.searchsorted(framed, np.arange(count), side="right") - 1, 0)]]
