@@ -1,14 +1,21 @@
-"""Stabilizes a folder of videos by default and with `--render always`, and checks each output with ffprobe."""
+"""Stabilizes a folder of videos in several ways, checks each output with ffprobe, and plays `--web`'s in Chromium."""
 
 import json
+import os
+import queue
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import quote
 
 import duckdb
 import numpy as np
@@ -20,6 +27,30 @@ COLOUR_TAGS = ("color_range", "color_space", "color_primaries", "color_transfer"
 HDR10_SIDE_DATA = ("Mastering display metadata", "Content light level metadata")
 TEXT_SUBTITLES = ("mov_text", "subrip", "ass", "webvtt")
 LOCATION = re.compile(rb"location|\xa9xyz|loci\0|[+-]\d\d\.\d{3,}[+-]\d{3}\.\d{3,}", re.IGNORECASE)
+WEB_HEIGHT = 720
+RUNS = {
+    "default": [],
+    "always": ["--render", "always"],
+    "web": ["--web", "--max-height", str(WEB_HEIGHT)],
+    "web-always": ["--web", "--max-height", str(WEB_HEIGHT), "--render", "always"],
+}
+CHROMIUM_FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+    " --disable-sync --autoplay-policy=no-user-gesture-required --mute-audio"
+)
+PLAYER = """<!doctype html><video></video><script>
+(async () => {
+  const video = document.querySelector("video");
+  for (const url of %s) {
+    video.src = url;
+    video.playbackRate = 4;
+    await new Promise(done => { video.onended = video.onerror = done; video.play().catch(done); });
+    await fetch("/", {method: "POST", body: JSON.stringify({
+      ended: video.ended && !video.error, width: video.videoWidth, height: video.videoHeight,
+      frames: video.getVideoPlaybackQuality().totalVideoFrames, sound: video.webkitAudioDecodedByteCount > 0})});
+  }
+})();
+</script>"""
 
 
 @dataclass
@@ -67,9 +98,10 @@ def probe(path: Path) -> Probed:
     return Probed(path, found["format"], found["streams"], found["chapters"], picture, frames)
 
 
-def faults(source: Probed, output: Probed, encoded: bool) -> list[str]:
-    """The rules that an output breaks."""
-    checks = [_timing, _display, _tracks, _tags, _container, *([_encoding] if encoded else [_copy])]
+def faults(source: Probed, output: Probed, encoded: bool, played: dict | None) -> list[str]:
+    """The rules that an output breaks. `played` is what the browser saw of one that is meant for it."""
+    looks = [partial(_web, played)] if played else [_display, _encoding if encoded else _copy]
+    checks = [_timing, _tracks, _tags, _container, *looks]
     return [rule for check in checks for rule, holds in check(source, output) if not holds]
 
 
@@ -154,21 +186,66 @@ def _copy(source: Probed, output: Probed) -> Iterator[tuple[str, bool]]:
     yield "streams copied", codecs(output) == codecs(source)
 
 
+def _web(played: dict, source: Probed, output: Probed) -> Iterator[tuple[str, bool]]:
+    sounds, size = output.of_kind("audio"), (played["width"], played["height"])
+    turned = round(source.side_data("Display Matrix").get("rotation", 0)) % 180
+    yield "H.264 in MP4", (output.picture["codec_name"], output.path.suffix) == ("h264", ".mp4")
+    yield "8-bit 4:2:0", output.picture["pix_fmt"] in ("yuv420p", "yuvj420p")
+    yield "SDR", output.picture.get("color_transfer") not in ("smpte2084", "arib-std-b67")
+    yield "AAC", all(sound["codec_name"] == "aac" for sound in sounds)
+    yield "plays to its end", played["ended"] and played["frames"] > 0
+    yield "sound plays", played["sound"] == bool(sounds)
+    yield "height", min(size) <= WEB_HEIGHT
+    yield "shape as shown", all(size) and abs(size[bool(turned)] / size[not turned] / source.shape - 1) < 0.01
+
+
+def play(folder: Path, videos: list[Path]) -> dict[Path, dict]:
+    """What Chromium saw of each video in a folder, which is served on loopback."""
+    reports: queue.Queue[dict] = queue.Queue()
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_POST(self) -> None:
+            reports.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    (folder / "index.html").write_text(PLAYER % json.dumps([quote(str(video.relative_to(folder))) for video in videos]))
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    with server, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        flags = [*CHROMIUM_FLAGS.split(), f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+        url = f"http://127.0.0.1:{server.server_port}/"
+        with subprocess.Popen(
+            [shutil.which("chromium") or "google-chrome", *flags, url], stderr=subprocess.DEVNULL
+        ) as browser:
+            try:
+                return {video: reports.get(timeout=120) for video in videos}
+            finally:
+                browser.terminate()
+                server.shutdown()
+
+
 def stabilize(footage: Path, output: Path, *flags: str) -> dict[str, tuple[str, str | None, str | None]]:
     """Run the command, and return each source's status, output and reason."""
-    command = [STEADYREEL, "stabilize", footage, output, "--quiet", *flags]
+    command = [STEADYREEL, "stabilize", footage, output, "--quiet", "--in-process", *flags]
     subprocess.run(command, stdout=sys.stderr, check=False)  # The rows say what failed.
     query = "SELECT source, status, output, reason FROM read_parquet(?)"
     rows = duckdb.execute(query, [str(output / "metrics/*/*.parquet")]).fetchall()
     return {source: (status, path, reason) for source, status, path, reason in rows}
 
 
-def verdict(source: Probed, status: str, output: str | None, reason: str | None) -> tuple[bool, str]:
+def verdict(
+    source: Probed, status: str, output: str | None, reason: str | None, played: dict[Path, dict]
+) -> tuple[bool, str]:
     """Whether a row's output keeps every rule, and the table's cell for it."""
     if output is None:
         return False, f"**{status}**: {reason}"
     probed = probe(Path(output))
-    broken = faults(source, probed, encoded=status == "stabilized")
+    broken = faults(source, probed, status == "stabilized", played.get(Path(output)))
     growth = int(probed.format["size"]) / int(source.format["size"])
     cell = f"{status}, {probed.picture['codec_name']} in {probed.path.suffix[1:]}, {growth:.2f}× the size"
     return not broken, cell + (f", **breaks {', '.join(broken)}**" if broken else "")
@@ -182,16 +259,17 @@ def main(footage: Path, /, keep: Path | None = None) -> None:
         keep: A folder to leave the outputs in.
     """
     with tempfile.TemporaryDirectory() as scratch:
-        root = keep or Path(scratch)
-        runs = [stabilize(footage, root / "default"), stabilize(footage, root / "always", "--render", "always")]
+        root = (keep or Path(scratch)).resolve()
+        runs = [stabilize(footage, root / name, *flags) for name, flags in RUNS.items()]
+        played = play(root, sorted(root.glob("web*/videos/**/*.mp4")))
         rows, passed = [], 0
         for name in sorted(runs[0]):
             source = probe(Path(name))
-            verdicts = [verdict(source, *run[name]) for run in runs]
+            verdicts = [verdict(source, *run[name], played) for run in runs]
             passed += all(good for good, _ in verdicts)
             rows.append([source.path.name, *(cell for _, cell in verdicts)])
-    print_table(["file", "by default", "with `--render always`"], rows)
-    print(f"{passed} of {len(runs[0])} files keep every rule in both runs.")
+    print_table(["file", *(" ".join(flags) or "by default" for flags in RUNS.values())], rows)
+    print(f"{passed} of {len(runs[0])} files keep every rule in every run.")
     sys.exit(passed < len(runs[0]))
 
 

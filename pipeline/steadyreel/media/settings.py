@@ -48,6 +48,12 @@ class EncodeSettings:
             )
         check_choices(self)
 
+    def codec_for(self, bit_depth: int) -> str:
+        """The codec in which frames of this depth are encoded."""
+        if self.codec != "auto":
+            return self.codec
+        return "h264" if bit_depth == 8 or self.web else "hevc"
+
 
 @dataclass(frozen=True)
 class Limits:

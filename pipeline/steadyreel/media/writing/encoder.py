@@ -22,7 +22,7 @@ def add_encoder(
     output: OutputContainer, info: VideoInfo, tick: Fraction, settings: EncodeSettings, threads: int
 ) -> VideoStream:
     """Add a stream that encodes frames like those of `info`, whose times are counted in `tick`."""
-    codec = settings.codec if settings.codec != "auto" else "h264" if info.bit_depth == 8 else "hevc"
+    codec = settings.codec_for(info.bit_depth)
     name, pixel_format, options = nvenc(codec, info, settings) or _software(codec, info, settings, threads)
     if cap := bit_rate_cap(info, codec, settings.max_growth):
         options |= {"maxrate": str(cap), "bufsize": str(cap * _BUFFER_S)}

@@ -73,7 +73,7 @@ def _publish_copy(
     task: Task, video: Video, verdict: Verdict, scores: Steadiness, times_s: list[float], analysis_s: float
 ) -> Outcome:
     video.close()
-    written = copy_streams(video.source, task.scratch / "copy", video.settings.encoding)
+    written = copy_streams(video.source, task.scratch / "copy", video.settings.encoding, video.threads)
     if written.why_encoded:
         encoded = f"it was encoded again, unwarped, since {written.why_encoded}"
         verdict = verdict._replace(reason=f"{verdict.reason}; {encoded}")
