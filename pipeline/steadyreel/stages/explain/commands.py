@@ -48,7 +48,7 @@ def redo(row: SimpleNamespace, output: Place) -> list[str]:
 
 def compare(row: SimpleNamespace) -> list[str]:
     before, after = (row.source, row.output) if row.status == "stabilized" else (row.original, row.source)
-    if not before:
+    if not (before and after):
         return []
     return [_shell("steadyreel", "compare", before, after, f"./{PurePosixPath(row.source).stem}-compared.mp4")]
 

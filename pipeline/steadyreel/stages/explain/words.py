@@ -52,7 +52,7 @@ def facts(row: SimpleNamespace) -> dict[str, list[str]]:
             row.output,
             _joined(", ", *_format(row.output_codec, row.output_width, row.output_height), _size(row.bytes_out)),
         ],
-        "Run": [_joined(", ", row.run_id, row.total_s and f"{row.total_s:.1f} s on {row.worker}", row.device)],
+        "Run": [_joined(", ", row.run_id, row.total_s and f"{row.total_s:.1f} s", row.worker, row.device)],
     }
     return {title: [text for text in texts if text] for title, texts in lines.items()}
 

@@ -8,7 +8,7 @@ LATEST = """
 CREATE TEMP TABLE latest AS
 SELECT source, coalesce(original, source) AS upload, label, status, reason, reason_code, duration_s, frames, total_s,
        cpu_s, bytes_out, shake_before, shake_after, ve_before, ve_after, cropping, distortion, stability,
-       confidence_after, timeline_before, timeline_after
+       confidence_after, finished_at
 FROM videos
 """
 
@@ -77,7 +77,10 @@ TABLES = {
         ORDER BY videos DESC, example LIMIT 30
     """,
     "damaged_files": "FROM damaged_files",
+    # Timelines are most of a row's bytes, so they are kept only for these few.
     "worst": """
-        SELECT * FROM latest WHERE shake_after IS NOT NULL ORDER BY shake_after DESC, source LIMIT 20
+        SELECT worst.*, timeline_before, timeline_after
+        FROM (FROM latest WHERE shake_after IS NOT NULL ORDER BY shake_after DESC, source LIMIT 20) AS worst
+        JOIN history USING (source, label, finished_at) ORDER BY worst.shake_after DESC, source
     """,
 }
