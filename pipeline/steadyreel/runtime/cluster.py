@@ -54,8 +54,9 @@ def ray_cluster(address: str | None = None, **resources: Any) -> Iterator[bool]:
         try:
             with keeping_sigterm_handler(), _confined() if is_private else nullcontext():
                 ray.init(address, **options)
-        except (ConnectionError, ray.exceptions.AuthenticationError) as error:
-            raise SteadyreelError(f"cannot join the Ray cluster at {address}: {error}") from error
+        except Exception as error:  # Ray raises a bare Exception when a busy machine starts it too slowly
+            what = "start Ray on this machine" if is_private else f"join the Ray cluster at {address}"
+            raise SteadyreelError(f"cannot {what}: {error}") from error
         yield is_private
 
 

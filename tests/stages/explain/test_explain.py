@@ -92,7 +92,7 @@ def test_its_commands_redo_and_compare_the_video_whatever_its_name(tmp_path, cap
     (tmp_path / "in").mkdir()
     upload = shaky_clip(tmp_path / "in/a.mp4", count=12).rename(tmp_path / "in" / name)
     flags = ["--label=trial", "--method=tracker", "--render=always", "--min-crop=0.9", "--save-motion"]
-    flags += ["--ignore", "0", "0", "0.2", "0.1"]
+    flags += ["--edges=crop", "--ignore", "0", "0", "0.2", "0.1", "--ignore", "0.9", "0.9", "1", "1"]
     assert main(["stabilize", str(upload.parent), str(tmp_path / "out"), *flags, "--in-process", "--quiet"]) == 0
     assert main(["explain", str(tmp_path / "out"), str(upload)]) == 0
 

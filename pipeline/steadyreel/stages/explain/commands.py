@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from steadyreel.scores.settings import ScoreSettings
-from steadyreel.stages.stabilize.profile import Profile
+from steadyreel.stages.stabilize.profile import IMPLIED_SETTINGS, Profile
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 from steadyreel.store.metrics.schema import DEFAULT_LABEL
 from steadyreel.store.names import restored
@@ -60,8 +60,10 @@ def _is_stabilize(row: SimpleNamespace) -> bool:
 def _flags(row: SimpleNamespace) -> list[str]:
     """Those that turn today's defaults into the row's settings."""
     stored = json.loads(row.settings or "{}")
-    defaults = Profile.of(StabilizeSettings()).fingerprint if _is_stabilize(row) else asdict(ScoreSettings())
-    defaults = json.loads(json.dumps(defaults))
+    defaults = asdict(ScoreSettings())
+    if _is_stabilize(row):
+        stored, defaults = IMPLIED_SETTINGS | stored, IMPLIED_SETTINGS | Profile.of(StabilizeSettings()).fingerprint
+    defaults = json.loads(json.dumps(defaults))  # tuples become lists, as in the row
     changed = {
         name: value for name, value in stored.items() if name in defaults and value not in (defaults[name], None)
     }

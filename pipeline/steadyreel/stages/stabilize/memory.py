@@ -38,7 +38,7 @@ def affordable_threads(info: VideoInfo, settings: StabilizeSettings, resources: 
 def peak_bytes(info: VideoInfo, settings: StabilizeSettings, threads: int) -> int:
     encoding = settings.encoding
     x264_depth, x265_depth = _ENCODER_DEPTHS[encoding.encoder_preset]
-    is_hevc = encoding.codec == "hevc" or (encoding.codec == "auto" and info.bit_depth > 8 and not encoding.web)
+    is_hevc = encoding.codec_for(info.bit_depth) == "hevc"
     encoder_frames = x265_depth * _X265_FRAMES_PER_DEPTH if is_hevc else x264_depth * _X264_FRAMES_PER_DEPTH
     frames = _DECODER_FRAMES + encoder_frames + _FRAMES_PER_THREAD * (threads - 1)
     length_bytes = info.frame_count * (_BYTES_PER_FRAME + _MOTION_BYTES_PER_FRAME * settings.save_motion)
