@@ -50,6 +50,7 @@ def make_clip(
     rotation=None,
     mirrored=False,
     audio=(),
+    sample_rate=48_000,
     beep_s=None,
     audio_start_s=0.0,
     subtitles=(),
@@ -80,7 +81,7 @@ def make_clip(
             setattr(video.codec_context, name, value)
         if rotation is not None:
             video.set_display_rotation(rotation, hflip=mirrored)
-        sounds = [output.add_stream(name, 8000 if name == "pcm_alaw" else 48_000, layout="mono") for name in audio]
+        sounds = [output.add_stream(name, 8000 if name == "pcm_alaw" else sample_rate, layout="mono") for name in audio]
         text = output.add_mux_stream(subtitle_codec, time_base=MILLISECOND) if subtitles else None
         output.set_chapters([_chapter(number, *chapter) for number, chapter in enumerate(chapters)])
         packets = []

@@ -9,7 +9,7 @@ import pytest
 
 from steadyreel.media.source import open_source
 from tests.clips import make_clip, read_frames, scene
-from tests.media.trips import both_trips, copied, planes_of, rendered
+from tests.media.trips import both_trips, copied, planes_of, rendered, with_box
 
 TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
 BT601, BT709, FULL_BT601, HLG, PQ = (1, 6, 6, 6), (1, 1, 1, 1), (2, 5, 5, 6), (1, 9, 9, 18), (1, 9, 9, 16)
@@ -221,13 +221,7 @@ def test_360_video_is_named_and_survives_a_copy(tmp_path):
     clip = make_clip(tmp_path / "a.mp4")
     xml = b"<GSpherical:Spherical>true<GSpherical:Stitched>true<GSpherical:StitchingSoftware>"
     xml += b"<GSpherical:ProjectionType>equirectangular"
-    box = struct.pack(">I4s", 24 + len(xml), b"uuid") + bytes.fromhex("ffcc8263f8554a938814587a02521fdd") + xml
-    data = bytearray(clip.read_bytes())
-    data[data.rindex(b"mdia") - 4 : data.rindex(b"mdia") - 4] = box
-    for parent in (b"moov", b"trak"):
-        at = data.rindex(parent) - 4
-        struct.pack_into(">I", data, at, struct.unpack_from(">I", data, at)[0] + len(box))
-    clip.write_bytes(data)
+    with_box(clip, b"mdia", (b"moov", b"trak"), b"uuid", bytes.fromhex("ffcc8263f8554a938814587a02521fdd") + xml)
 
     assert "360°" in open_source(clip).info.unwarpable
     assert "360°" in open_source(copied(clip).path).info.unwarpable

@@ -10,17 +10,9 @@ import pytest
 from steadyreel.media.reading.timing import TimestampRepairer
 from steadyreel.media.source import open_source
 from tests.clips import beep_time, frame_times, make_clip, read_frames, scene
-from tests.media.trips import both_trips, copied, planes_of, remuxed, rendered
+from tests.media.trips import both_trips, copied, flash_at, flash_time, planes_of, remuxed, rendered
 
 UNEVEN_S = [0, 0.5, 0.52, 0.54, 0.7, 0.733, 1.2, 1.21, 1.3, 1.9, 2.0, 2.04]
-
-
-def flash_at(number, count=12):
-    return [np.full((64, 96, 3), 255 if index == number else 20, np.uint8) for index in range(count)]
-
-
-def flash_time(path):
-    return next(frame.time for frame in read_frames(path) if planes_of(frame)[0].mean() > 200)
 
 
 def with_edits(clip, edits):
@@ -106,20 +98,6 @@ def test_equal_timestamps_are_parted_and_counted(tmp_path, trip):
     times_s = frame_times(trip(clip).path)
     assert times_s == pytest.approx(frame_times(clip), abs=0.001)
     assert (np.diff(times_s) > 0).all()
-
-
-@both_trips
-def test_two_recordings_joined_end_to_end_play_one_after_the_other(tmp_path, trip):
-    first = make_clip(tmp_path / "1.ts", flash_at(None, 25), audio=["ac3"])
-    second = make_clip(tmp_path / "2.ts", flash_at(9, 25), audio=["ac3"], beep_s=9 / 25)
-    joined = tmp_path / "joined.mts"
-    joined.write_bytes(first.read_bytes() + second.read_bytes())
-
-    output = trip(joined).path
-
-    assert np.diff(frame_times(output)) == pytest.approx([0.04] * 49, abs=0.1)
-    assert flash_time(output) == pytest.approx(34 / 25, abs=0.1)
-    assert beep_time(output) == pytest.approx(flash_time(output), abs=0.03)
 
 
 @both_trips

@@ -1,32 +1,17 @@
-"""Sound, subtitles and chapters are kept, the rest is named, and the location is gone."""
+"""Sound, subtitles and chapters are kept, and the rest is named."""
 
 import av
 import numpy as np
 import pytest
 
-from steadyreel.media.bitstream import CAMCORDER_NOTES
-from steadyreel.media.source import open_source
-from tests.clips import MILLISECOND, beep_time, codecs_of, make_clip, read_frames, scene
-from tests.media.trips import both_trips, copied, planes_of, remuxed, rendered
-
-POSITION = "+47.3769+008.5417/"
-CAPTURED = "2024-05-06T07:08:09.000000Z"
-
-
-def payloads(path, **selection):
-    with av.open(str(path)) as container:
-        return [bytes(packet) for packet in container.demux(**selection) if packet.size]
+from tests.clips import beep_time, codecs_of, make_clip, read_frames, scene
+from tests.media.trips import both_trips, payloads, rendered
 
 
 def cues(path):
     with av.open(str(path)) as container:
         packets = [packet for packet in container.demux(subtitles=0) if packet.size > 2]
         return [(float(packet.pts * packet.time_base), packet.decode()[0].dialogue.decode()) for packet in packets]
-
-
-def tags_of(path):
-    with av.open(str(path)) as container:
-        return {key.lower(): value for key, value in container.metadata.items()}
 
 
 def merged(destination, *clips, disposition=None):
@@ -41,13 +26,6 @@ def merged(destination, *clips, disposition=None):
                     packet.stream = stream
                     output.mux(packet)
     return destination
-
-
-def with_data(packet, data):
-    changed = av.Packet(data)
-    for name in ("time_base", "pts", "dts", "duration", "is_keyframe"):
-        setattr(changed, name, getattr(packet, name))
-    return changed
 
 
 def test_audio_is_copied_and_converted_only_where_mp4_needs_it(tmp_path):
@@ -118,95 +96,3 @@ def test_cover_art_is_dropped_and_named(tmp_path, trip):
     )
 
     assert trip(clip).dropped == ("video track 1 (png): cover art or a thumbnail",)
-
-
-@both_trips
-@pytest.mark.parametrize(
-    ("name", "key", "muxer_options"),
-    [
-        ("a.mp4", "location", {}),
-        ("a.mov", "com.apple.quicktime.location.ISO6709", {"movflags": "use_metadata_tags"}),
-        ("a.mkv", "GPS_COORDINATES", {}),
-        ("a.mkv", "comment", {}),
-    ],
-)
-def test_the_location_goes_unless_it_is_wanted_and_the_capture_time_stays(tmp_path, trip, name, key, muxer_options):
-    tags = {key: POSITION, "creation_time": CAPTURED, "title": "Lake"}
-    clip = make_clip(tmp_path / name, tags=tags, muxer_options=muxer_options)
-
-    output = trip(clip).path
-
-    assert not any(mark in output.read_bytes() for mark in (b"47.37", b"loci", b"\xa9xyz"))
-    assert (tags_of(output)["creation_time"], tags_of(output)["title"]) == (CAPTURED, "Lake")
-    assert any("+47.37" in value for value in tags_of(trip(clip, keep_location=True).path).values())
-
-
-@both_trips
-def test_a_drones_gps_subtitles_go_unless_they_are_wanted(tmp_path, trip):
-    clip = make_clip(tmp_path / "a.mp4", subtitles=[(0, 0.4, "F/2.8, ISO 100, GPS (8.5417, 47.3769, 19), H 5.0m")])
-
-    written = trip(clip)
-
-    assert b"47.37" not in written.path.read_bytes()
-    assert written.dropped == ("subtitle track 1 (mov_text): holds GPS positions",)
-    assert b"47.37" in trip(clip, keep_location=True).path.read_bytes()
-
-
-@both_trips
-def test_a_gopros_telemetry_goes_unless_it_is_wanted(tmp_path, trip):
-    clip = tmp_path / "a.mp4"
-    with av.open(str(make_clip(tmp_path / "plain.mp4"))) as plain, av.open(str(clip), "w") as output:
-        picture, telemetry = output.add_stream_from_template(plain.streams[0]), output.add_data_stream("bin_data")
-        telemetry.metadata["handler_name"], telemetry.time_base = "GoPro MET", MILLISECOND
-        reading = av.Packet(b"GPS5 47.3769")
-        reading.stream, reading.time_base, reading.pts, reading.dts, reading.duration = (
-            telemetry,
-            MILLISECOND,
-            0,
-            0,
-            400,
-        )
-        for packet in [packet for packet in plain.demux() if packet.size]:
-            packet.stream = picture
-            output.mux(packet)
-        output.mux(reading)
-
-    written = trip(clip)
-
-    assert b"47.37" not in written.path.read_bytes()
-    assert written.dropped == ("data track 1 (bin_data): holds GPS positions",)
-    assert b"47.37" in trip(clip, keep_location=True).path.read_bytes()
-
-
-def test_a_camcorders_positions_go_from_inside_copied_frames(tmp_path):
-    notes = CAMCORDER_NOTES + b"\x03" + b"\x18DATE" + b"\xb1N\0\0\x03\0" + b"\xb2LAT."
-    sei = b"\0\0\0\x01\x06\x05" + bytes([len(notes) - 1]) + notes + b"\x80"
-
-    def with_notes(number, packet):
-        data = bytes(packet)
-        return with_data(packet, data[:6] + sei + data[6:])
-
-    clip = remuxed(make_clip(tmp_path / "plain.ts", scene(shake=1)), tmp_path / "a.ts", with_notes)
-
-    output = copied(clip).path
-
-    assert b"LAT." not in output.read_bytes() and b"DATE" in output.read_bytes()
-    assert (planes_of(read_frames(output)[-1])[0] == planes_of(read_frames(clip)[-1])[0]).all()
-    assert b"LAT." in copied(clip, keep_location=True).path.read_bytes()
-
-
-def test_exif_goes_from_copied_jpeg_frames_and_an_avi_keeps_its_date(tmp_path):
-    def with_exif(number, packet):
-        return with_data(packet, b"\xff\xd8\xff\xe1\0\x0fExif\0\0GPS47.3" + bytes(packet)[2:])
-
-    plain = make_clip(tmp_path / "plain.avi", codec="mjpeg", pixel_format="yuvj420p")
-    clip = remuxed(plain, tmp_path / "a.avi", with_exif)
-    data = clip.read_bytes()
-    at = data.rindex(b"JUNK", 0, data.index(b"movi"))
-    clip.write_bytes(data[:at] + b"IDIT\x1a\0\0\0Mon Sep 10 20:52:00 2012\n\0JUNK\xd6\x03\0\0" + data[at + 42 :])
-
-    output = copied(clip).path
-
-    assert payloads(output, video=0) == payloads(plain, video=0)
-    assert tags_of(output)["creation_time"] == "2012-09-10 20:52:00"
-    assert open_source(output).info.chroma_offset == (0.5, 0.5)

@@ -17,6 +17,7 @@ _X26X_BANNER = re.compile(
 _PLAYER_USER_DATA = re.compile(
     rb"(GA94|DTG1|CC\x01\xf8).*|(DivX\d+(b|Build)\d+p?|XviD\d+C?|Lavc[\d.]+|CS=ITU601)\0*", re.DOTALL
 )
+_CAPTIONS = re.compile(rb"GA94\x03(.)\xff", re.DOTALL)  # ATSC A/53: a count, and then three bytes for two characters.
 _H264_UNITS = frozenset({*range(1, 16), 19, 20, 21})
 _HEVC_UNITS = frozenset({*range(41), 62, 63})  # The last two are Dolby Vision's.
 _PLAYER_JPEG = (b"JFIF\0", b"AVI1", b"Adobe", b"ICC_PROFILE\0", b"\0\0\0\0mjpg")
@@ -66,6 +67,26 @@ def header_without_user_data(header: bytes, codec: str) -> bytes:
 def has_camcorder_positions(data: bytes) -> bool:
     at = data.find(CAMCORDER_NOTES)
     return at >= 0 and any(note[0] in _GPS_NOTES for note in _camcorder_notes(_unescaped(data[at : at + 2000])))
+
+
+def caption_text(data: bytes) -> str:
+    """The characters in a packet's closed captions, without their control codes."""
+    triples = (data[at : at + 3] for span in _caption_spans(data) for at in span)
+    pairs = (bytes(byte & 127 for byte in triple[1:]) for triple in triples if triple[0] & 4)
+    return "".join(pair.replace(b"\0", b"").decode() for pair in pairs if pair[:1] >= b" ")
+
+
+def without_captions(data: bytes) -> bytes:
+    """A packet whose closed captions are replaced by padding."""
+    blanked = bytearray(data)
+    for span in _caption_spans(data):
+        blanked[span.start : span.start + 3 * len(span)] = b"\xfa\0\0" * len(span)
+    return bytes(blanked)
+
+
+def _caption_spans(data: bytes) -> Iterator[range]:
+    for match in _CAPTIONS.finditer(data):
+        yield range(match.end(), min(match.end() + 3 * (match[1][0] & 31), len(data) - 2), 3)
 
 
 def _clean_sized_units(data: bytes, width: int, clean: Callable[[bytes], bytes]) -> bytes:

@@ -8,9 +8,10 @@ from pathlib import Path
 import av
 
 from steadyreel.errors import ReasonCode, RejectedError
-from steadyreel.media.bitstream import without_user_data
+from steadyreel.media.bitstream import without_captions, without_user_data
 from steadyreel.media.output import MP4_FAMILY, Output, Written
 from steadyreel.media.reading.demux import video_stream
+from steadyreel.media.reading.tracks import Track
 from steadyreel.media.render import render
 from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.source import Source
@@ -92,7 +93,7 @@ def _copy(source: Source, stem: Path, muxer: str, plan: TrackPlan, schedule: Sch
         original = video_stream(container, source.picture.index)
         packets = source.demuxer.packets(container, [original.index])
         if not keep_location:
-            packets = _without_user_data(packets, source.info.codec, original.codec_context.extradata, output)
+            packets = _without_user_data(packets, source.picture, original.codec_context.extradata, output)
         stream = output.add_copy(original)
         if original.sample_aspect_ratio:
             stream.codec_context.sample_aspect_ratio = original.sample_aspect_ratio
@@ -134,11 +135,12 @@ def _parameters_change(source: Source) -> bool:
 
 
 def _without_user_data(
-    packets: Iterator[av.Packet], codec: str, header: bytes | None, output: Output
+    packets: Iterator[av.Packet], track: Track, header: bytes | None, output: Output
 ) -> Iterator[av.Packet]:
     for packet in packets:
         data = bytes(packet)
-        if (cleaned := without_user_data(data, codec, header)) is data:
+        cleaned = without_user_data(without_captions(data) if track.is_telemetry else data, track.codec or "", header)
+        if cleaned == data:
             yield packet
             continue
         output.drop_user_data()

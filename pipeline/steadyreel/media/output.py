@@ -70,7 +70,7 @@ class Output:
     def __init__(self, source: Source, path: Path, muxer: str, plan: TrackPlan, keep_location: bool) -> None:
         self._source, self.path, self.plan = source, path, plan
         self._muxer, self._keep_location = muxer, keep_location
-        self._dropped_tags: dict[str, None] = {}
+        self._dropped_tags: set[str] = set()
         self._dropped_user_data = False
         self._cut_at_s: float | None = None
         options = {}
@@ -92,7 +92,7 @@ class Output:
     def dropped(self) -> tuple[str, ...]:
         """What the output lacks, with the reasons. It is complete once all is written."""
         losses = {
-            f"tags {', '.join(self._dropped_tags)}: {_MAY_NAME_A_PLACE}": self._dropped_tags,
+            f"tags {', '.join(sorted(self._dropped_tags))}: {_MAY_NAME_A_PLACE}": self._dropped_tags,
             f"the camera's notes inside {self._source.picture}: {_MAY_NAME_A_PLACE}": self._dropped_user_data,
             "Samsung's slow-motion marks (sefd): they cannot be carried over": self._source.has_samsung_slow_motion,
         }
@@ -175,7 +175,7 @@ class Output:
     def _carried(self, tags: Mapping[str, str]) -> dict[str, str]:
         fresh = {key: value for key, value in tags.items() if value.strip() and not _STALE_TAG.fullmatch(key)}
         kept = fresh if self._keep_location else safe_tags(fresh)
-        self._dropped_tags |= dict.fromkeys(key for key in fresh if key not in kept)
+        self._dropped_tags |= fresh.keys() - kept.keys()
         return kept
 
     def _label(self, stream: Stream, source_index: int) -> None:

@@ -108,7 +108,8 @@ def _check_end(
     name, video = container.format.name, tables[picture]
     end_s = max(table.end_s for table in tables)
     last = max((table for table in tables if len(table.positions)), key=lambda table: table.positions[-1])
-    if last.corrupt[-1] and name != "mpegts":  # A transport stream declares no end, and its recorder may stop anywhere.
+    # A transport stream declares no end, and its recorder may stop anywhere.
+    if (last.corrupt[-1] and name != "mpegts") or (structure.ends_in_a_unit and name in ("mpeg", "flv")):
         message = f"the file is cut short: it ends in the middle of a packet, at {end_s:.1f} s"
         raise RejectedError(message, ReasonCode.CUT_SHORT)
     if len(structure.recordings) > 1:

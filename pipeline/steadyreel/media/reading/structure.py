@@ -20,9 +20,9 @@ from steadyreel.media.mp4 import box_header
 
 _SEARCH_BYTES, _LONGEST_MARK = 1 << 16, 1024
 _EBML, _SEGMENT, _CLUSTER, _BLOCK_GROUP, _TRACKS = 0x1A45DFA3, 0x18538067, 0x1F43B675, 0xA0, 0x1654AE6B
-_BLOCKS = (0xA1, 0xA3)
+_CUES, _BLOCKS = 0x1C53BB6B, (0xA1, 0xA3)
 _OTHER_ELEMENTS = frozenset(
-    {0x114D9B74, 0x1549A966, 0x1C53BB6B, 0x1941A469, 0x1043A770, 0x1254C367, _TRACKS}  # In a segment.
+    {0x114D9B74, 0x1549A966, _CUES, 0x1941A469, 0x1043A770, 0x1254C367, _TRACKS}  # In a segment.
     | {0xE7, 0x5854, 0xA7, 0xAB, 0xAF, 0xEC, 0xBF}  # In a cluster.
     | {0xA2, 0x75A1, 0x9B, 0xFA, 0xFB, 0xFD, 0xA4, 0x75A2, 0x8E, 0xC8}  # In a block group.
 )
@@ -329,7 +329,7 @@ def _scan(walk: _Walk, header: bytes | None) -> None:
 
 _CLUSTER_MARK = re.compile(_CLUSTER.to_bytes(4))
 _CHAINS = {
-    "matroska": (_matroska, _CLUSTER.to_bytes(4) + b"|" + _EBML.to_bytes(4)),
+    "matroska": (_matroska, b"|".join(element.to_bytes(4) for element in (_CLUSTER, _CUES, _EBML))),
     "mov": (_mp4, rb"\0...moof\0\0\0\x10mfhd"),
     "avi": (_avi, rb"0\d(d[bc]|wb)...\0|idx1|RIFF"),
     "flv": (_flv, rb"[\x08\x09][\0-\x3f].{6}\0\0\0|FLV\x01"),

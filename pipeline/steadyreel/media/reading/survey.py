@@ -8,7 +8,7 @@ import av
 from av.container import InputContainer
 
 from steadyreel.errors import RejectedError
-from steadyreel.media.bitstream import has_camcorder_positions, without_user_data
+from steadyreel.media.bitstream import caption_text, has_camcorder_positions, without_user_data
 from steadyreel.media.location import TelemetryDetector
 from steadyreel.media.reading.demux import Demuxer, time_base_of
 from steadyreel.media.reading.packets import PacketTable
@@ -17,6 +17,7 @@ from steadyreel.media.reading.structure import Structure, read_structure
 _AUDIO_TRIALS = 50
 _AUDIO_STRIDE, _MOST_AUDIO_FAILURES = 8, 2
 _SELF_CONTAINED_AUDIO = ("aac", "mp2", "mp3", "ac3", "eac3")  # Each packet decodes alone, and may change the format.
+_CAPTION_CHARACTERS = 32  # A row.
 _PROBE_MARGIN_BYTES = 1 << 20
 
 
@@ -32,6 +33,7 @@ class StreamSurvey:
     cues: TelemetryDetector = field(default_factory=TelemetryDetector)
     has_user_data: bool = False
     has_camcorder_positions: bool = False
+    _captions: str | None = None
     _count: int = 0
     _failures: int = 0
 
@@ -40,10 +42,9 @@ class StreamSurvey:
         self._count += 1
         if self.codec is None:
             return
-        if self.table.kind == "video" and (self._count == 1 or packet.is_keyframe) and not self.has_camcorder_positions:
-            data, header = bytes(packet), packet.stream.codec_context.extradata
-            self.has_user_data |= without_user_data(data, self.codec, header) is not data
-            self.has_camcorder_positions = self.has_user_data and has_camcorder_positions(data)
+        if self.table.kind == "video":
+            if self._count == 1 or packet.is_keyframe or self._captions is not None:
+                self._look(packet)
         elif self.table.kind == "subtitle":
             with suppress(av.FFmpegError):
                 texts = [getattr(cue, "dialogue", b"") for cue in packet.decode()]
@@ -53,6 +54,16 @@ class StreamSurvey:
             sampled = self._count % _AUDIO_STRIDE == 0 or packet.has_sidedata("new_extradata")
             if untried or (self.sound_formats and sampled and self.codec in _SELF_CONTAINED_AUDIO):
                 self._listen(packet)
+
+    def _look(self, packet: av.Packet) -> None:
+        data, header = bytes(packet), packet.stream.codec_context.extradata
+        self.has_user_data = self.has_user_data or without_user_data(data, self.codec or "", header) is not data
+        self.has_camcorder_positions |= self.has_user_data and has_camcorder_positions(data)
+        if self._captions is not None or b"GA94" in data:
+            self._captions = (self._captions or "") + caption_text(data)
+            if len(self._captions) >= _CAPTION_CHARACTERS:
+                self.cues.add(self._captions)
+                self._captions = ""
 
     def _listen(self, packet: av.Packet) -> None:
         try:

@@ -31,6 +31,7 @@ class Track:
     has_user_data: bool
     """Whether its frames hold a camera's own notes."""
     is_telemetry: bool
+    """Of a picture, whether its closed captions are."""
     fault: str | None
     """Why no output can have this track, unless it is the main picture."""
 

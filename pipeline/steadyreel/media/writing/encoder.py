@@ -28,6 +28,7 @@ def add_encoder(
         options |= {"maxrate": str(cap), "bufsize": str(cap * _BUFFER_S)}
     if not info.has_even_ends:
         options["bf"] = "0"  # With reordered frames, MP4 gives the last ones the durations of the first.
+    options["a53cc"] = "0"  # A source's own frame would bring its closed captions along, unchecked.
     options["chroma_sample_location"] = info.chroma_location
     stream = output.add_stream(name, info.frame_rate, options, width=info.width, height=info.height, time_base=tick)
     assert isinstance(stream, VideoStream)
