@@ -11,13 +11,14 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
 from steadyreel.cli.main import main
-from steadyreel.corpus.contract import Outcome, Resources, Stage, Task
+from steadyreel.corpus.contract import Outcome, Resources, Stage, Task, Worker
 from steadyreel.corpus.engine import run_corpus
 
 POISON = "poison.mp4"
@@ -25,9 +26,9 @@ _ANYONE = "anyone-on-the-second-node"
 
 
 class Saboteur:
-    def __init__(self, board: Path, stage: Stage, resources: Resources) -> None:
+    def __init__(self, board: Path, make_worker: Callable[[Resources], Worker], resources: Resources) -> None:
         self._board = board
-        self._worker = stage.make_worker(resources)
+        self._worker = make_worker(resources)
 
     def __call__(self, task: Task) -> Outcome:
         is_armed = True
@@ -79,7 +80,7 @@ class Saboteur:
 if __name__ == "__main__":
 
     def run_sabotaged(stage: Stage, *others: object) -> object:
-        return run_corpus(replace(stage, make_worker=partial(Saboteur, Path(sys.argv[1]), stage)), *others)
+        return run_corpus(replace(stage, make_worker=partial(Saboteur, Path(sys.argv[1]), stage.make_worker)), *others)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore Ctrl-C
     with mock.patch("steadyreel.stages.stabilize.run.run_corpus", run_sabotaged):

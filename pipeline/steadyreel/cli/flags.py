@@ -26,7 +26,7 @@ def parse_command(name: str, command_type: type, arguments: Sequence[str]) -> An
     repeated: dict[str, Any] = {}
     for setting, setting_type in setting_types(command_type).items():
         if length := group_length(setting_type):  # tyro would take all that follows, and only the last such flag
-            groups, flags = _take_flag(name, setting, flags, nargs=length, type=float, action="append")
+            groups, flags = _take_flag(name, setting, flags, nargs=length, type=float, action="append", metavar="FLOAT")
             repeated |= {setting: tuple(map(tuple, groups))} if groups else {}
     command = tyro.cli(
         command_type,
@@ -42,6 +42,6 @@ def parse_command(name: str, command_type: type, arguments: Sequence[str]) -> An
 def _take_flag(command: str, flag: str, arguments: Sequence[str], **options: Any) -> tuple[Any, list[str]]:
     """One flag's value, and the arguments without it."""
     parser = argparse.ArgumentParser(prog=f"steadyreel {command}", add_help=False, allow_abbrev=False)
-    parser.add_argument(f"--{flag.replace('_', '-')}", dest="value", metavar=flag.upper(), **options)
+    parser.add_argument(f"--{flag.replace('_', '-')}", dest="value", **{"metavar": flag.upper()} | options)
     taken, others = parser.parse_known_args(arguments)
     return taken.value, others

@@ -9,20 +9,19 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from typing import Any
 
 from steadyreel.corpus.blame import may_be_own_fault
-from steadyreel.corpus.contract import FAILED, PRUNED, Outcome, Stage
+from steadyreel.corpus.contract import FAILED, Stage
 from steadyreel.corpus.erasure import enforce
 from steadyreel.corpus.job import Job
 from steadyreel.corpus.layout import remove_result
+from steadyreel.corpus.results import columns_of, pruned_columns, record_of
 from steadyreel.corpus.tombstones import Tombstones
 from steadyreel.errors import ReasonCode
 from steadyreel.runtime.pool.retry_queue import StoppedError
 from steadyreel.store.history import Record
 from steadyreel.store.ledger import Ledger
-from steadyreel.store.metrics.schema import Row
+from steadyreel.store.metrics.schema import Columns, Row
 from steadyreel.store.metrics.writer import RowWriter, publish_pending
 from steadyreel.store.places import Place
 
@@ -74,7 +73,7 @@ class Recorder:
         """Takes results whose files have been removed out of the `videos` view, and then out of the ledger."""
         with self._lock:
             for record in records:
-                self._add_pruned_row(record, "its source is gone", ReasonCode.SOURCE_GONE)
+                self._add_row(pruned_columns(record, "its source is gone", ReasonCode.SOURCE_GONE))
             self._save_now(is_due=bool(records))
             if records:
                 self._ledger.drop([r.name for r in records], until=max(r.finished_at for r in records))
@@ -143,7 +142,10 @@ class Recorder:
     def _discard_if_forgotten(self, job: Job) -> bool:
         if not self._tombstones:
             return False
-        files = job.outcome.files if job.outcome else {}
+        assert job.outcome is not None
+        files = job.outcome.files
+        if job.earlier and job.outcome.reason_code == ReasonCode.NAME_CLASH:  # its reason names the other source
+            return self._tombstones.covers(job.earlier.source) or self._tombstones.covers(job.item.url)
         # `forget` cannot find a source that has been deleted and has left no trace yet, so any such may be meant.
         with suppress(OSError):
             if job.item.source and not (files or job.earlier) and not Place(job.item.url).stat():
@@ -163,11 +165,11 @@ class Recorder:
                 # They show an upload that has been replaced. While they stay, so does the record that says so.
                 in_ledger = in_ledger and may_be_own_fault(outcome) and self._withdraw(outputs)
                 outputs = () if in_ledger else outputs
-        self._add_row(self._columns(job, outcome, outputs, attempts))
+        self._add_row(columns_of(job, outcome, self._output / outputs[0] if outputs else None, attempts))
         if in_ledger:
             if earlier and earlier.outputs and earlier.source != job.item.url:
-                self._add_pruned_row(earlier, "another file has taken its place", ReasonCode.SOURCE_REPLACED)
-            self._records.append(record := _record(job, outcome, outputs))
+                self._add_row(pruned_columns(earlier, "another file has taken its place", ReasonCode.SOURCE_REPLACED))
+            self._records.append(record := record_of(job, outcome, outputs))
             if outcome.status == FAILED:
                 self._failures[record.name] = record
 
@@ -178,52 +180,7 @@ class Recorder:
             return True
         return False
 
-    def _columns(self, job: Job, outcome: Outcome, outputs: Sequence[str], attempts: int) -> dict[str, Any]:
-        source = job.item.source
-        exists = source is not None and bool(source.version)
-        return {
-            "settings": job.variant.fingerprint,
-            "rule": job.variant.rule,
-            "bytes_in": source.size if source else None,
-            "uploaded_at": datetime.fromtimestamp(source.modified, UTC) if source and exists else None,
-            **job.variant.columns,
-            "source": job.item.url,
-            "path": job.item.name,
-            "output": (self._output / outputs[0]).url if outputs else None,
-            **outcome.row,
-            "status": outcome.status,
-            "reason": outcome.reason,
-            "reason_code": outcome.reason_code,
-            "attempts": attempts,
-            "finished_at": datetime.fromtimestamp(_finished_at(job), UTC),
-        }
-
-    def _add_pruned_row(self, record: Record, reason: str, code: ReasonCode) -> None:
-        finished_at = datetime.fromtimestamp(max(time.time(), record.finished_at + 1e-3), UTC)
-        columns = {"source": record.source, "path": record.name, "status": PRUNED, "attempts": 0}
-        self._add_row(columns | {"reason": reason, "reason_code": code, "finished_at": finished_at})
-
-    def _add_row(self, columns: dict[str, Any]) -> None:
+    def _add_row(self, columns: Columns) -> None:
         if self._stage.writes_metrics and not self._tombstones.covers(columns["source"]):
-            label: dict[str, Any] = {} if self._stage.label is None else {"label": self._stage.label}
+            label: Columns = {} if self._stage.label is None else {"label": self._stage.label}
             self._rows.add(Row(**label | columns, run_id=self._run_id))
-
-
-def _record(job: Job, outcome: Outcome, outputs: tuple[str, ...]) -> Record:
-    return Record(
-        name=job.item.name,
-        version=job.version,
-        fingerprint=job.variant.fingerprint,
-        status=outcome.status,
-        failed_runs=job.failed_runs if outcome.status == FAILED else 0,
-        source=job.item.url,
-        size=job.item.source.size if job.item.source else 0,
-        outputs=outputs,
-        finished_at=_finished_at(job),
-        limits=job.variant.limits if outcome.reason_code == ReasonCode.OVER_LIMIT else "",
-    )
-
-
-def _finished_at(job: Job) -> float:
-    """A node whose clock is behind must not lose to the result that it replaces."""
-    return max(job.finished_at, job.earlier.finished_at + 2e-3 if job.earlier else 0)

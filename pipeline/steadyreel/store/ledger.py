@@ -15,7 +15,6 @@ import pyarrow.parquet as pq
 
 from steadyreel.errors import SteadyreelError, UsageError
 from steadyreel.store.history import SCHEMA, UNKNOWN_LIMITS, History, Record, latest_rows, table_of, text_array
-from steadyreel.store.names import storable  # noqa: F401
 from steadyreel.store.places import Entry, Place, in_parallel
 
 LEDGER_VERSION = 2

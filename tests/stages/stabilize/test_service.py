@@ -33,6 +33,7 @@ def test_a_rule_means_the_same_in_the_settings_file_and_in_python(uploads, tmp_p
         match = "partners/*"
         render = "always"
         min-crop = 0.9
+        ignore = [0, 0.7, 1, 1]
         [[rule]]
         match = "partners/a.*"
         render = "never"
@@ -45,7 +46,7 @@ def test_a_rule_means_the_same_in_the_settings_file_and_in_python(uploads, tmp_p
     assert own["cpu_s"] > 0
     assert (partners["reason_code"], partners["rule"]) == ("render_never", "partners/*, partners/a.*")
 
-    rule = [{"match": "partners", "render": "never", "min_crop": 0.9}]
+    rule = [{"match": "partners", "render": "never", "min_crop": 0.9, "ignore": [(0, 0.7, 1, 1)]}]
     assert steadyreel.stabilize(uploads, out, rule=rule, **QUICK).skipped == {"done": 2}
 
 
@@ -84,3 +85,10 @@ def test_one_file_from_the_nightly_input_goes_to_its_nightly_place(uploads, tmp_
     assert (out / "videos/partners/a.mp4.mp4").exists()
     assert night.run_id in (out / "runs/latest-stabilize.json").read_text()
     assert steadyreel.stabilize(uploads, out, **quick).skipped == {"done": 2}
+
+
+def test_a_real_limit_is_recorded_and_can_be_raised_by_a_rule(uploads, tmp_path):
+    quick = QUICK | {"render": "never", "max_megapixels": 0.001}
+    assert steadyreel.stabilize(uploads, tmp_path / "out", **quick).reason_codes == {"over_limit": 2}
+    raised = steadyreel.stabilize(uploads, tmp_path / "out", rule=[{"match": "ann", "max-megapixels": 1}], **quick)
+    assert (raised.counts, raised.skipped) == ({"unchanged": 1}, {"rejected": 1})
