@@ -41,7 +41,8 @@ def parse_command(name: str, command_type: type, arguments: Sequence[str]) -> An
 
 def _take_flag(command: str, flag: str, arguments: Sequence[str], **options: Any) -> tuple[Any, list[str]]:
     """One flag's value, and the arguments without it."""
+    options.setdefault("metavar", flag.upper())
     parser = argparse.ArgumentParser(prog=f"steadyreel {command}", add_help=False, allow_abbrev=False)
-    parser.add_argument(f"--{flag.replace('_', '-')}", dest="value", **{"metavar": flag.upper()} | options)
+    parser.add_argument(f"--{flag.replace('_', '-')}", dest="value", **options)
     taken, others = parser.parse_known_args(arguments)
     return taken.value, others
