@@ -3,9 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import repeat
+from itertools import compress, repeat
 
 from steadyreel.corpus.contract import ARCHIVED, FAILED, REJECTED, Corpus, Item, Stage
 from steadyreel.corpus.job import Job, version_of
@@ -51,7 +52,7 @@ def make_plan(stage: Stage, corpus: Corpus, history: History, output: Place, set
     is_seen = bytearray(len(versions))
     may_skip = not (settings.redo or corpus.is_one_file)
     variants = matcher.variants_of(history.table["name"].combine_chunks())
-    new, done = [], 0
+    new, known, done = [], {}, 0
     for item in corpus.items:
         if (row := rows.get(storable(item.name))) is not None:
             is_seen[row] = True
@@ -73,15 +74,16 @@ def make_plan(stage: Stage, corpus: Corpus, history: History, output: Place, set
             if corpus.is_one_file and why != "changed" and not _is_intact(history.record(row), variant, output):
                 why = "redo"
             if why in _PRIORITY or row in elsewhere:
-                _add_known_item(plan, Job(item, variant, why, history.record(row)), settings)
+                known[row] = Job(item, variant, why)
             else:
                 plan.skip(why)
     plan.skipped["done"] += done
+    for job, record in zip(known.values(), history.records(list(known)), strict=True):
+        job.earlier = record
+        _add_known_item(plan, job, settings)
     plan.jobs += map(Job, new, matcher.variants_of(text_array(item.name for item in new)), repeat("new"))
 
-    _pass_over_archived(plan)
-    _order(plan, settings.limit)
-    plan.skipped = +plan.skipped
+    _choose(plan, settings.limit)
     if corpus.is_whole:
         plan.unused_rules = matcher.unused_rules()
         plan.orphans = find_orphans(corpus, history, is_seen, elsewhere) if stage.writes_metrics else None
@@ -120,19 +122,23 @@ def _add_known_item(plan: Plan, job: Job, settings: CorpusSettings) -> None:
         plan.skip(job.why)
 
 
-def _pass_over_archived(plan: Plan) -> None:
-    """Before --limit is applied, or they would take up its places every night."""
-    urls = [job.item.url for job in plan.jobs if job.item.source and job.item.source.is_archived]
-    if archived := {now.url for now in in_parallel(Place.stat, map(Place, urls)) if now and now.is_archived}:
-        plan.leave_out(archived.__contains__, ARCHIVED)
-
-
-def _order(plan: Plan, limit: int | None) -> None:
-    if limit is not None and len(plan.jobs) > limit:
-        plan.jobs.sort(key=lambda job: (_PRIORITY[job.why], job.item.name))
-        plan.skipped["over_limit"] = len(plan.jobs) - limit
-        del plan.jobs[limit:]
+def _choose(plan: Plan, limit: int | None) -> None:
+    """Applies --limit, of which an archived file takes no place, and puts the jobs in order."""
+    waiting = plan.jobs if limit is None else sorted(plan.jobs, key=lambda job: (_PRIORITY[job.why], job.item.name))
+    plan.jobs, limit, taken = [], limit or len(waiting), 0
+    while batch := waiting[taken : taken + limit - len(plan.jobs)]:
+        taken += len(batch)
+        doubtful = [job.item.url for job in batch if job.item.source and job.item.source.is_archived]
+        archived = set(compress(doubtful, in_parallel(_is_archived, doubtful)))
+        plan.jobs += [job for job in batch if job.item.url not in archived]
+    plan.skipped += Counter({ARCHIVED: taken - len(plan.jobs), "over_limit": len(waiting) - taken})
     plan.jobs.sort(key=lambda job: (_PRIORITY[job.why], -job.item.size, job.item.name))
+
+
+def _is_archived(url: str) -> bool:
+    with suppress(OSError):  # then a worker finds out
+        return bool((entry := Place(url).stat()) and entry.is_archived)
+    return False
 
 
 @cache
