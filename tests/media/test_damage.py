@@ -101,7 +101,7 @@ def test_a_hole_in_a_raw_stream_is_rejected(tmp_path):
 
 @pytest.mark.parametrize("name", [name for name in EVERY_CONTAINER if name not in ("a.ts", "live.webm")])
 def test_a_lost_end_is_rejected(clip):
-    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3 + 1])
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3 + 100])
 
     with pytest.raises(RejectedError, match="cut short") as rejection:
         read(clip)
@@ -110,7 +110,7 @@ def test_a_lost_end_is_rejected(clip):
 
 @pytest.mark.parametrize("name", ["a.ts", "live.webm"])
 def test_a_stream_that_declares_no_length_and_stops_in_mid_packet_is_counted(clip):
-    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3 + 1])
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3 + 100])
 
     assert read(clip)[1]["decode_errors"] >= 1
 

@@ -58,6 +58,16 @@ def test_a_stream_that_starts_late_stays_in_sync(tmp_path, trip, picture_start_s
 
 
 @both_trips
+@pytest.mark.parametrize("pause_s", [0.3, 5])
+def test_a_late_picture_whose_frames_are_reordered_across_a_pause_stays_in_sync(tmp_path, trip, pause_s):
+    times_s = 0.08 + np.arange(12) / 25 + pause_s * (np.arange(12) > 5)
+    options = {"times_s": times_s, "audio": ["aac"], "codec_options": {"x264-params": "b-adapt=0"}}
+    clip = make_clip(tmp_path / "a.mp4", **options)
+
+    assert frame_times(trip(clip).path) == pytest.approx(times_s, abs=0.001)
+
+
+@both_trips
 def test_the_duration_of_a_variable_rate_clip_is_kept(tmp_path, trip):
     clip = make_clip(tmp_path / "a.mp4", times_s=[*UNEVEN_S[:-1], 5], codec_options={"bf": "0"})
 
@@ -76,9 +86,11 @@ def test_frames_that_an_edit_list_hides_stay_hidden(tmp_path, trip, edits, count
     pictures = scene(20, pan=2)
     clip = with_edits(make_clip(tmp_path / "a.mp4", pictures, codec_options={"x264-params": "b-adapt=0"}), edits)
 
-    output = trip(clip).path
+    written = trip(clip)
 
+    output = written.path
     assert len(frame_times(clip)) == count
+    assert (written.encoder is None) == (trip is copied and edits[0] != (0.2, 2))
     assert frame_times(output) == pytest.approx(frame_times(clip), abs=0.001)
     for before, after in zip(read_frames(clip), read_frames(output), strict=True):
         assert np.abs(planes_of(before)[0].astype(int) - planes_of(after)[0]).mean() < 4

@@ -30,10 +30,23 @@ class Box:
         content = self.data + b"".join(map(bytes, self.children))
         return struct.pack(">I4s", 8 + len(content), self.kind) + content
 
-    def number(self, times_before: int, bytes_before: int = 0) -> int:
-        """A 32-bit field of a header box, after so many times, whose width depends on the box's version."""
-        at = 4 + times_before * self.time_bytes + bytes_before
-        return int.from_bytes(self.data[at : at + 4])
+    @property
+    def id_or_timescale(self) -> int:
+        """The field after a header's two dates: the id in `tkhd`, and the ticks a second in `mvhd` and `mdhd`."""
+        return int.from_bytes(self.data[4 + 2 * self.time_bytes :][:4])
+
+    @property
+    def duration(self) -> int:
+        """Of a header, in ticks."""
+        return int.from_bytes(self.data[self._duration_at :][: self.time_bytes])
+
+    def set_duration(self, ticks: int) -> None:
+        at = self._duration_at
+        self.data = self.data[:at] + ticks.to_bytes(self.time_bytes) + self.data[at + self.time_bytes :]
+
+    @property
+    def _duration_at(self) -> int:
+        return 2 * self.time_bytes + (12 if self.kind == b"tkhd" else 8)
 
     @property
     def time_bytes(self) -> int:
@@ -71,12 +84,12 @@ def read_moovs(file: BinaryIO) -> Iterator[tuple[Box, int]]:
 
 def tracks(moov: Box) -> dict[int, Box]:
     """The `trak` boxes by their id, which FFmpeg gives as `Stream.id`."""
-    return {header.number(2): box for box in moov.children if (header := box.find(b"tkhd"))}
+    return {header.id_or_timescale: box for box in moov.children if (header := box.find(b"tkhd"))}
 
 
 def timescale(moov: Box) -> int:
     """The ticks a second in which edits are counted."""
-    return (header.number(2) if (header := moov.find(b"mvhd")) else 0) or 1
+    return (header.id_or_timescale if (header := moov.find(b"mvhd")) else 0) or 1
 
 
 def edits(track: Box) -> list[tuple[int, int]]:

@@ -20,7 +20,7 @@ from steadyreel.media.location import safe_tags
 from steadyreel.media.reading.demux import rescale, shift, time_base_of
 from steadyreel.media.source import Source
 from steadyreel.media.writing.convert import AudioConverter, SubtitleConverter, single_frames
-from steadyreel.media.writing.finish import date_avi, finish_mp4
+from steadyreel.media.writing.finish import PictureEdit, date_avi, finish_mp4
 from steadyreel.media.writing.plan import TrackPlan
 
 StreamT = TypeVar("StreamT", bound=Stream)
@@ -72,7 +72,9 @@ class Output:
         self._muxer, self._keep_location = muxer, keep_location
         self._dropped_tags: set[str] = set()
         self._dropped_user_data = False
-        self._cut_at_s: float | None = None
+        self._first_dts_s: float | None = None
+        self.shown_s = 0.0, 0.0
+        """Set it to when the picture starts and ends. MP4 hides any frames outside that."""
         options = {}
         if muxer == "mp4" and source.info.colour.range:
             options["movflags"] = "+write_colr"  # x264 leaves out a range that comes with no colours.
@@ -110,9 +112,8 @@ class Output:
             context.extradata = header_without_user_data(context.extradata, context.codec.canonical_name)
         return copy
 
-    def start(self, picture: Stream, cut_at_s: float | None = None) -> None:
-        """Add the other tracks and the chapters, and write the header. MP4 hides the picture after `cut_at_s`."""
-        self._cut_at_s = cut_at_s
+    def start(self, picture: Stream) -> None:
+        """Add the other tracks and the chapters, and write the header."""
         self._label(picture, self._source.picture.index)
         copies: dict[int, Stream] = {}
         converters: dict[int, AudioConverter | SubtitleConverter] = {}
@@ -135,6 +136,8 @@ class Output:
 
     def write(self, packet: av.Packet) -> None:
         """Write a packet of the picture, after whatever the other tracks have before it."""
+        if self._first_dts_s is None:
+            self._first_dts_s = _time_s(packet)
         if self._next is not None:
             self._catch_up(_time_s(packet))
         self._source.demuxer.progress()
@@ -166,9 +169,9 @@ class Output:
                 for key, value in tags.items()
                 if key.lower() not in _MUXERS_OWN_TAGS
             }
-            ends_s = [track.end_s - self._source.origin_s for track in self.plan.kept]
-            cut = None if self._cut_at_s is None else (self._cut_at_s, max([self._cut_at_s, *ends_s]))
-            finish_mp4(self.path, keyed, cut, self._source.demuxer.progress)
+            start_s, end_s = self.shown_s
+            edit = PictureEdit(max(start_s, 0), end_s, self._first_dts_s or 0)
+            finish_mp4(self.path, keyed, edit, self._source.demuxer.progress)
         elif self._muxer == "avi" and "creation_time" in tags:
             date_avi(self.path, tags["creation_time"])
 

@@ -68,6 +68,10 @@ class Renderer:
         picture.pict_type = PictureType.NONE  # The encoder would copy a decoded frame's type.
         self._starts.append(round(frame.time_s * self._tick.denominator))
         self._durations.append(max(1, round(frame.duration_s * self._tick.denominator)))
+        self._output.shown_s = (
+            float(self._starts[0] * self._tick),
+            float((self._starts[-1] + self._durations[-1]) * self._tick),
+        )
         self._encode(picture)
 
     def _encode(self, picture: av.VideoFrame | None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadyreel.errors import ReasonCode, RejectedError, SteadyreelError
-from steadyreel.media.output import Written
+from steadyreel.media.output import MP4_FAMILY, Written
 from steadyreel.media.reading.demux import Demuxer
 from steadyreel.media.reading.losses import check_size
 from steadyreel.media.reading.packets import PacketTable
@@ -49,7 +49,12 @@ def mismatch(source: Source, written: Written, times_s: Sequence[float] | np.nda
             shown_s = np.array([frame.time_s + copy.origin_s for frame in copy.frames()])
     except RejectedError as error:
         return f"the output cannot be read back: {error}"
-    return _difference(shown_s, np.asarray(times_s)) or _track_fault(source, written, found, shown_s[0] - times_s[0])
+    if difference := _difference(shown_s, np.asarray(times_s)):
+        return difference
+    delay_s = shown_s[0] - times_s[0]  # Other containers may move all their tracks alike.
+    if written.path.suffix[1:] in MP4_FAMILY and abs(delay_s) > _FRAME_TOLERANCE_S:
+        return f"the output's picture starts at {shown_s[0]:.3f} s, and the source's at {times_s[0]:.3f} s"
+    return _track_fault(source, written, found, delay_s)
 
 
 def _difference(shown_s: np.ndarray, times_s: np.ndarray) -> str | None:

@@ -29,6 +29,7 @@ _OTHER_ELEMENTS = frozenset(
 _ASF_HEADER, _ASF_PROPERTIES, _ASF_DATA = map(
     bytes.fromhex, ("3026b2758e66cf11", "a1dcab8c47a9cf11", "3626b2758e66cf11")
 )
+_ASF_INDEX = bytes.fromhex("90080033b1e5cf1189f400a0c90349cb")
 _ASF_WIDTHS = (0, 1, 2, 4)
 _FOURCC, _AVI_CHUNK = re.compile(rb"[0-9A-Za-z_ ]{4}"), re.compile(rb"\d\d(dc|db|wb)")
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -198,6 +199,8 @@ def _flv(walk: _Walk, at: int) -> int | None:
 
 def _asf(walk: _Walk, at: int) -> int | None:
     if at in walk.asf_packets:
+        if walk.read(at, 16).startswith((_ASF_INDEX, b"$E")):  # A broadcast's packets end with no count.
+            return walk.found.size
         if not _asf_packet(walk, at):
             walk.found.breaks.append(range(at, at + walk.asf_packets.step))
         return at + walk.asf_packets.step

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from steadyreel.media.mp4 import Box
 
 _MOVE_BYTES = 1 << 23
 _AVI_HEADER_BYTES = 1 << 20
+_NORMAL_RATE = 1 << 16
 _UTF8, _INTEGER, _FLOAT = 1, 21, 23
 _NUMERIC_KEYS = {
     "com.android.capture.fps": (_FLOAT, lambda text: struct.pack(">f", float(text))),
@@ -19,20 +21,22 @@ _NUMERIC_KEYS = {
 }
 
 
-def finish_mp4(
-    path: Path, keyed_tags: Mapping[str, str], ends_s: tuple[float, float] | None, progress: Callable[[], object]
-) -> None:
-    """Add a phone's tags, and move the index from the end to the start. FFmpeg's own move reports no progress.
+class PictureEdit(NamedTuple):
+    """When the picture, which is the first track, is shown, and when its first packet is decoded."""
 
-    `ends_s` cuts the first track's edit list short: it is when that track ends, and when the whole does.
-    """
+    start_s: float
+    end_s: float
+    first_dts_s: float
+
+
+def finish_mp4(path: Path, keyed_tags: Mapping[str, str], edit: PictureEdit, progress: Callable[[], object]) -> None:
+    """Add a phone's tags and the picture's edit, and move the index to the start, as FFmpeg would with no progress."""
     with path.open("r+b") as file:
         ((moov, moov_at),) = mp4.read_moovs(file)
         _, _, file_type = next(mp4.boxes(file))
         if keyed_tags:
             moov.children.append(_keyed_metadata(keyed_tags))
-        if ends_s:
-            _end_picture(moov, *ends_s)
+        _edit_picture(moov, edit)
         index = _with_moved_chunks(moov)
         for end in range(moov_at, file_type.stop, -_MOVE_BYTES):
             progress()
@@ -71,27 +75,30 @@ def _value(key: str, text: str) -> Box:
         return Box(b"data", struct.pack(">II", _UTF8, 0) + text.encode())
 
 
-def _end_picture(moov: Box, picture_end_s: float, movie_end_s: float) -> None:
-    def write(box: Box | None, times_before: int, bytes_before: int, ticks: float) -> None:
-        assert box is not None
-        at = 4 + times_before * box.time_bytes + bytes_before
-        box.data = box.data[:at] + round(ticks).to_bytes(box.time_bytes) + box.data[at + box.time_bytes :]
-
+def _edit_picture(moov: Box, edit: PictureEdit) -> None:
+    """The muxer can hide only what comes before 0, and loses a late start where frames are reordered far."""
     track, per_second = mp4.tracks(moov)[1], mp4.timescale(moov)
-    earlier = [length for length, _ in mp4.edits(track)[:-1]]
-    write(moov.find(b"mvhd"), 2, 4, movie_end_s * per_second)
-    write(track.find(b"tkhd"), 2, 8, picture_end_s * per_second)
-    write(
-        track.find(b"edts", b"elst"), 2 * len(earlier), 4 + 4 * len(earlier), picture_end_s * per_second - sum(earlier)
-    )
+    delay, end = round(edit.start_s * per_second), round(edit.end_s * per_second)
+    media_time = round((edit.start_s - edit.first_dts_s) * _box(track, b"mdia", b"mdhd").id_or_timescale)
+    entries = [(delay, mp4.EMPTY_EDIT)] * (delay > 0) + [(end - delay, media_time)]
+    is_wide = max(end, media_time) >= 2**31
+    rows = b"".join(struct.pack(">QqI" if is_wide else ">IiI", *entry, _NORMAL_RATE) for entry in entries)
+    _box(track, b"edts", b"elst").data = struct.pack(">B3xI", is_wide, len(entries)) + rows
+    _box(track, b"tkhd").set_duration(end)
+    _box(moov, b"mvhd").set_duration(max(_box(each, b"tkhd").duration for each in mp4.tracks(moov).values()))
+
+
+def _box(parent: Box, *path: bytes) -> Box:
+    box = parent.find(*path)
+    assert box is not None, path
+    return box
 
 
 def _with_moved_chunks(moov: Box) -> bytes:
     """The index, pointing to where the samples will be once it stands before them."""
     tables = []
     for track in mp4.tracks(moov).values():
-        box = track.find(b"mdia", b"minf", b"stbl", b"stco") or track.find(b"mdia", b"minf", b"stbl", b"co64")
-        assert box is not None
+        box = track.find(b"mdia", b"minf", b"stbl", b"stco") or _box(track, b"mdia", b"minf", b"stbl", b"co64")
         tables.append(
             (box, np.frombuffer(box.data, ">u4" if box.kind == b"stco" else ">u8", offset=8).astype(np.int64))
         )

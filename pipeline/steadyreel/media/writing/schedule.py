@@ -24,8 +24,8 @@ class Schedule:
     pts: np.ndarray
     dts: np.ndarray
     durations: np.ndarray
-    cut_at_s: float | None
-    """When the picture ends, if some frames lie beyond that only because earlier ones are predicted from them."""
+    shown_s: tuple[float, float]
+    """When the picture starts and ends. Frames outside that are there only because others are predicted from them."""
 
     def applied_to(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         for pts, dts, duration, packet in zip(self.pts, self.dts, self.durations, packets, strict=False):
@@ -34,7 +34,7 @@ class Schedule:
 
 
 def schedule_of(source: Source) -> Schedule | None:
-    """The schedule that shows the source's frames at their times, or None if no muxer can follow its edit list."""
+    """The schedule that shows the source's frames at their times, or None if its edit list has cuts in the middle."""
     with source.reopen() as container:
         packets = source.demuxer.packets(container, [source.picture.index])
         rows = ((p.pts, p.dts, p.duration or 0, p.is_discard) for p in packets)
@@ -42,21 +42,22 @@ def schedule_of(source: Source) -> Schedule | None:
         guessed = not stores_pts(container) and (stamps != decode_stamps).any()
     needed = slice(np.flatnonzero(discards == 0)[-1] + 1)
     times_s, hidden = stamps[needed] * float(source.tick) - source.origin_s, discards[needed] > 0
-    shown_s, decoded_s = np.sort(times_s[~hidden]), np.array(source.findings.times_s)
-    overruled = len(shown_s) == len(decoded_s) and np.abs(shown_s - decoded_s).max() > _SAME_TIME_S
+    stated_s, decoded_s = np.sort(times_s[~hidden]), np.array(source.findings.times_s)
+    overruled = len(stated_s) == len(decoded_s) and np.abs(stated_s - decoded_s).max() > _SAME_TIME_S
     if guessed or overruled or np.isnan(times_s).any() or source.findings.repaired_timestamps:
         times_s = np.where(hidden, times_s, _decoded_times_s(source, len(times_s)))
     first_s, last = times_s[~hidden].min(), int(np.where(hidden, -np.inf, times_s).argmax())
-    before, after = hidden & (times_s < first_s), hidden & (times_s > times_s[last])
-    if (hidden & ~before & ~after).any() or (before.any() and first_s > _SAME_TIME_S):
+    after = hidden & (times_s > times_s[last])
+    if (hidden & (times_s >= first_s) & ~after).any():
         return None
-    times_s[before] -= first_s  # The muxer hides what comes before 0, and nothing else.
     last_length_s = lengths[last] * float(source.tick) or float(1 / source.info.frame_rate)
-    cut_at_s = min(times_s[last] + last_length_s, times_s[after].min()) if after.any() else None
-    return _in_ticks(times_s, last_length_s, fine_time_base(source.tick), cut_at_s)
+    tick = fine_time_base(source.tick)
+    pts, dts, durations = _in_ticks(times_s, last_length_s, tick)
+    shown_s = pts[~hidden].min() * float(tick), (pts + durations)[~hidden].max() * float(tick)
+    return Schedule(tick, pts, dts, durations, shown_s)
 
 
-def _in_ticks(times_s: np.ndarray, last_length_s: float, tick: Fraction, cut_at_s: float | None) -> Schedule:
+def _in_ticks(times_s: np.ndarray, last_length_s: float, tick: Fraction) -> tuple[np.ndarray, ...]:
     pts = np.round(times_s / float(tick)).astype(np.int64)
     order, steps = np.argsort(pts, kind="stable"), np.arange(len(pts))
     pts[order] = rising = np.maximum.accumulate(pts[order] - steps) + steps  # Parts equal times by a tick.
@@ -66,7 +67,7 @@ def _in_ticks(times_s: np.ndarray, last_length_s: float, tick: Fraction, cut_at_
     if (rising[0] - dts[0]) * tick > _LONGEST_DELAY_S:  # Frames are reordered across a pause. Lag by frames instead.
         depth = (steps - np.argsort(order)).max()
         dts = np.append(rising[0] - durations[order[0]] * np.arange(depth, 0, -1), rising[:-depth])
-    return Schedule(tick, pts, dts, durations, cut_at_s)
+    return pts, dts, durations
 
 
 def _decoded_times_s(source: Source, count: int) -> np.ndarray:
