@@ -112,6 +112,18 @@ def test_an_edit_that_starts_before_the_first_keyframe_keeps_the_sound_with_the_
     assert [struct.unpack_from(">I", output, at)[0] for at in lists] == [1, 1]  # Neither track starts with a delay.
 
 
+def test_a_copy_keeps_an_edit_that_starts_in_the_middle_of_a_frame(tmp_path):
+    clip = make_clip(tmp_path / "a.mp4", audio=["aac"], codec_options={"bf": "0"})
+    data = bytearray(clip.read_bytes())
+    struct.pack_into(">i", data, data.index(b"elst") + 16, 2 * 640 + 160)
+    clip.write_bytes(data)
+
+    output = copied(clip).path.read_bytes()
+
+    (per_second,) = struct.unpack_from(">I", output, output.index(b"mdhd") + 16)
+    assert struct.unpack_from(">i", output, output.index(b"elst") + 16)[0] / per_second == pytest.approx(2.25 / 25)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "columns"),
     [

@@ -156,12 +156,20 @@ def test_a_tag_that_is_not_on_the_list_goes_and_is_named(tmp_path, trip, name):
     assert written.dropped == ("tags LAT, ORT: may tell the location",)
 
 
+@pytest.mark.parametrize("cue", ["47°22'37 8°32'30".encode("cp1252"), b"<gps 47.3769 8.5417>Hello, and welcome"])
+def test_a_position_that_a_decoder_would_not_show_goes_too(tmp_path, cue):
+    clip = make_clip(tmp_path / "a.mkv", subtitles=[(0, 0.4, "x" * len(cue))], subtitle_codec="subrip")
+    clip.write_bytes(clip.read_bytes().replace(b"x" * len(cue), cue))
+
+    assert copied(clip).dropped == ("subtitle track 1 (subrip): holds GPS positions",)
+
+
 @pytest.mark.parametrize(
     ("texts", "kept"),
     [
         (["I'll be late, 10.30 at the latest. The GPS is broken.", "So long, 3.5 stars"], True),
         (["In 1969, 600 million people watched it live."], True),
-        (["It cost 1,500 dollars, and then 12,000.", "我们三点见", "Call me on 555 0100 when you land."], True),
+        (["It cost 1,500 dollars, and then 2,750.", "我们三点见", "Call me on 555 0100 when you land."], True),
         ([f"We are now at forty-seven degrees {n} and eight degrees 5{n}" for n in (37, 38, 39)], False),
     ],
 )

@@ -18,6 +18,7 @@ _PLAYER_USER_DATA = re.compile(
     rb"(GA94|DTG1|CC\x01\xf8).*|(DivX\d+(b|Build)\d+p?|XviD\d+C?|Lavc[\d.]+|CS=ITU601)\0*", re.DOTALL
 )
 _CAPTIONS = re.compile(rb"GA94\x03(.)\xff", re.DOTALL)  # ATSC A/53: a count, and then three bytes for two characters.
+_PLAYER_ASS_LINE = re.compile(rb"\s*$|\[|(Format|Style|ScriptType|\w+Res[XY]|WrapStyle|ScaledBorder\w+|YCbCr Matrix):")
 _H264_UNITS = frozenset({*range(1, 16), 19, 20, 21})
 _HEVC_UNITS = frozenset({*range(41), 62, 63})  # The last two are Dolby Vision's.
 _PLAYER_JPEG = (b"JFIF\0", b"AVI1", b"Adobe", b"ICC_PROFILE\0", b"\0\0\0\0mjpg")
@@ -59,6 +60,8 @@ def header_without_user_data(header: bytes, codec: str) -> bytes:
     """A stream's codec header, less the notes and comments that some hold."""
     if codec == "hevc" and header[0] == 1 and len(header) > 22:
         return _clean_hevc_header(header)
+    if codec == "ass":
+        return b"".join(filter(_PLAYER_ASS_LINE.match, header.splitlines(keepends=True)))
     if codec in ("vorbis", "theora"):
         return _clean_xiph_header(header, codec)
     return without_user_data(header, codec, None) if header.startswith((_START_CODE, b"\0" + _START_CODE)) else header

@@ -103,7 +103,7 @@ def _copy(source: Source, stem: Path, muxer: str, plan: TrackPlan, schedule: Sch
             stream.codec_context.codec_tag = "hev1" if _parameters_change(source) else "hvc1"
         elif muxer in ("avi", "mov", "asf"):  # The tag tells a codec's variants apart, as with ProRes.
             stream.codec_context.codec_tag = original.codec_context.codec_tag
-        output.shown_s = schedule.shown_s
+        output.shown_s, output.lead_s = schedule.shown_s, source.edit_lead_s
         output.start(stream)
         for packet in packets:
             packet.stream = stream

@@ -20,7 +20,7 @@ _DEVICE_TAGS = frozenset(
 _TEXT_TAGS = frozenset({"title", "artist", "copyright", "handler_name"})
 _DATE_OR_TIME = re.compile(r"\b(19|20)\d\d[-./]?[01]\d[-./]?[0-3]\d\b|^[0-2]\d:[0-5]\d:[0-5]\d(\.\d+)?$")
 _POSITION = re.compile(
-    r"\d[.,\u066b]\d{3,}\D{1,40}\d{1,5}[.,\u066b]\d{3,}(?<![.,]000)"  # Two fine decimals, whatever stands between.
+    r"\d[.,\u066b]\d{4,}\D{1,40}\d{1,5}[.,\u066b]\d{4,}"  # Two fine decimals, whatever stands between.
     r"|\d\s?[°º度]\s?\d+([.,]\d+)?\s?['\u2019\u2032分]"  # Degrees and minutes.
     r"|\b(?=\w{6})[a-z]*(\d+[a-z]+){2}\w*\b|\b\w{4,8}\+\w*\d\w*\b|///\w+\.\w+\.\w+",  # Geohash, plus code, three words.
     re.IGNORECASE,
@@ -54,7 +54,7 @@ class TelemetryDetector:
         self._templates: Counter[str] = Counter()
 
     def add(self, cue: str) -> None:
-        if not cue.strip():
+        if not any(map(str.isalnum, cue)):
             return
         digits = _digits(cue)
         self._cues += 1

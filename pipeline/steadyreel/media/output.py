@@ -75,6 +75,8 @@ class Output:
         self._first_dts_s: float | None = None
         self.shown_s = 0.0, 0.0
         """Set it to when the picture starts and ends. MP4 hides any frames outside that."""
+        self.lead_s = 0.0
+        """Set it to the source's `edit_lead_s`, if the picture is copied."""
         options = {}
         if muxer == "mp4" and source.info.colour.range:
             options["movflags"] = "+write_colr"  # x264 leaves out a range that comes with no colours.
@@ -110,6 +112,8 @@ class Output:
         context = copy.codec_context
         if context is not None and context.extradata and not self._keep_location:
             context.extradata = header_without_user_data(context.extradata, context.codec.canonical_name)
+        if self._muxer == "flv" and isinstance(context, av.AudioCodecContext) and context.channels <= 2:
+            context.layout = "mono" if context.channels == 1 else "stereo"  # The muxer aborts on an unnamed layout.
         return copy
 
     def start(self, picture: Stream) -> None:
@@ -170,7 +174,7 @@ class Output:
                 if key.lower() not in _MUXERS_OWN_TAGS
             }
             start_s, end_s = self.shown_s
-            edit = PictureEdit(max(start_s, 0), end_s, self._first_dts_s or 0)
+            edit = PictureEdit(max(start_s, 0), end_s, self._first_dts_s or 0, self.lead_s)
             finish_mp4(self.path, keyed, edit, self._source.demuxer.progress)
         elif self._muxer == "avi" and "creation_time" in tags:
             date_avi(self.path, tags["creation_time"])
@@ -220,9 +224,7 @@ class Output:
             packet.pts = packet.dts = dts = max(expected if packet.pts is None else packet.pts, earliest)
             self._next_dts[packet.stream_index] = dts + 1, dts + (packet.duration or 0)
             self._source.demuxer.progress()
-            with suppress(
-                av.InvalidDataError, av.error.PatchWelcomeError
-            ):  # A broken AAC header: nothing could play it.
+            with suppress(av.InvalidDataError, av.error.PatchWelcomeError):  # An AAC packet with a broken header.
                 self.container.mux_one(packet)
             self._next = next(self._others, None)
 

@@ -50,6 +50,8 @@ class Source:
     """Every stream but the main picture."""
     origin_s: float
     """The moment on the file's own clock from which times are counted."""
+    edit_lead_s: float
+    """How long the edit list shows part of a hidden frame, before the first whole one."""
     tick: Fraction
     indexed: bool
     settings: EncodeSettings
@@ -147,6 +149,7 @@ def open_source(
         picture=picture,
         others=others,
         origin_s=0.0 if keeps_clock else start_s,
+        edit_lead_s=header.lead_s,
         tick=tick,
         indexed=indexed,
         settings=settings,

@@ -9,8 +9,8 @@ from steadyreel.media.output import MP4_FAMILY, Written
 from steadyreel.media.reading.demux import Demuxer
 from steadyreel.media.reading.losses import check_size
 from steadyreel.media.reading.packets import PacketTable
-from steadyreel.media.reading.structure import Structure
 from steadyreel.media.reading.survey import inspect, survey
+from steadyreel.media.reading.walk import Structure
 from steadyreel.media.settings import Limits
 from steadyreel.media.source import Source, open_source
 

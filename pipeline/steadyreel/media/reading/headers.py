@@ -14,12 +14,14 @@ from steadyreel.errors import ReasonCode, RejectedError
 from steadyreel.media import mp4
 from steadyreel.media.info import Crop
 from steadyreel.media.reading.demux import is_mp4
-from steadyreel.media.reading.structure import Structure, ebml_element
+from steadyreel.media.reading.structure import ebml_element
+from steadyreel.media.reading.walk import Structure
 
 _TRACK_ENTRY, _VIDEO, _PIXEL_WIDTH, _PIXEL_HEIGHT = 0xAE, 0xE0, 0xB0, 0xBA
 _PIXEL_CROPS = (0x54CC, 0x54BB, 0x54DD, 0x54AA)  # Left, top, right and bottom.
 _QUICKTIME_BRANDS = {"qt": "mov", "3g": "3gp"}
 _TRACK_HEADER = re.compile(rb"\0\0\0[\x5c\x68]tkhd")
+_MOST_HIDDEN_FRAMES = 10_000
 _MATRIX = slice(-44, -8)  # In `tkhd`.
 
 
@@ -27,6 +29,8 @@ class PictureHeader(NamedTuple):
     crop: Crop | None = None
     earliest_s: float | None = None
     """Where an edit list starts to show the track."""
+    lead_s: float = 0
+    """From there to the first whole frame. FFmpeg leaves this out, and other players do not."""
 
 
 def container_name(path: Path, container: InputContainer) -> str:
@@ -50,8 +54,24 @@ def picture_header(path: Path, container: InputContainer, stream: VideoStream, s
     if len(structure.recordings) > 1 and any(_matrices(other) - _matrices(moov) for other in later):
         raise RejectedError("the file holds a second recording, which is turned another way", ReasonCode.UNSUPPORTED)
     edits = mp4.edits(track)
-    delay = edits[0][0] if edits and edits[0][1] == mp4.EMPTY_EDIT else 0
-    return PictureHeader(_clean_aperture(track), delay / mp4.timescale(moov) if edits else None)
+    delays = [length for length, media_time in edits[:1] if media_time == mp4.EMPTY_EDIT]
+    if len(edits) == len(delays):
+        return PictureHeader(_clean_aperture(track))
+    return PictureHeader(
+        _clean_aperture(track), sum(delays) / mp4.timescale(moov), _lead_s(track, edits[len(delays)][1])
+    )
+
+
+def _lead_s(track: mp4.Box, media_time: int) -> float:
+    def per_sample(kind: bytes) -> np.ndarray:
+        box = track.find(b"mdia", b"minf", b"stbl", kind) or mp4.Box(kind)
+        counts, values = np.frombuffer(box.data[8:], ">i4", len(box.data[8:]) // 8 * 2).reshape(-1, 2).T
+        ends = np.cumsum(counts.view(">u4"), dtype=np.int64)
+        return np.append(values, 0)[np.searchsorted(ends, np.arange(_MOST_HIDDEN_FRAMES), side="right")]
+
+    durations, header = per_sample(b"stts"), track.find(b"mdia", b"mdhd")
+    leads = (np.cumsum(durations) - durations + per_sample(b"ctts") - media_time)[durations > 0]
+    return float(leads[leads >= 0].min() / (header.id_or_timescale or 1)) if header and (leads >= 0).any() else 0
 
 
 def _check_index(moov: mp4.Box, file_bytes: int) -> None:

@@ -11,7 +11,7 @@ from av.container import InputContainer
 from steadyreel.errors import ReasonCode, RejectedError
 from steadyreel.media.reading.demux import is_mp4
 from steadyreel.media.reading.packets import PacketTable
-from steadyreel.media.reading.structure import Structure
+from steadyreel.media.reading.walk import Structure
 
 _LONGEST_GLITCH_S, _MOST_GLITCH_FRAMES = 0.25, 2
 _COUNTED_TIMES = ("avi", "h264", "hevc", "mpegvideo", "m4v", "obu")  # A lost frame leaves no gap in these.
@@ -45,7 +45,7 @@ def check_size(container: InputContainer, structure: Structure) -> None:
 
 
 def count_glitches(container: InputContainer, structure: Structure, tables: list[PacketTable], picture: int) -> int:
-    """How many places are damaged, from times that are not yet spliced. Rejects a file that has lost a stretch."""
+    """About how many frames small damage took. Rejects a file that has lost more. Call it before `splice`."""
     name, video = container.format.name, tables[picture]
     tracks = [video, *(table for table in tables if table.kind == "audio" and table.count)]
     positions = np.unique(np.concatenate([table.positions for table in tables]))
@@ -105,6 +105,7 @@ def _is_margin(span: range, structure: Structure, format_name: str) -> bool:
 def _check_end(
     container: InputContainer, structure: Structure, tables: list[PacketTable], picture: int, damaged: bool
 ) -> None:
+    """Reject a file whose packets end before its header says that they should."""
     name, video = container.format.name, tables[picture]
     end_s = max(table.end_s for table in tables)
     last = max((table for table in tables if len(table.positions)), key=lambda table: table.positions[-1])
@@ -116,13 +117,12 @@ def _check_end(
         return
     stream = container.streams[picture]
     if is_mp4(container):
-        unread = len(stream.index_entries) - len(video.positions)
+        unread = sum(entry.size > 0 for entry in stream.index_entries) - len(video.positions)
         check_loss(video.end_s, unread * video.interval_s, video.interval_s)
     elif name == "avi":
         if damaged and stream.frames > video.dts[-1] + 1:  # The frames after a lost one would be early.
-            raise RejectedError(
-                f"the file is damaged: {stream.frames - video.dts[-1] - 1} of its {stream.frames} frames cannot be read"
-            )
+            lost = stream.frames - video.dts[-1] - 1
+            raise RejectedError(f"the file is damaged: {lost} of its {stream.frames} frames cannot be read")
         for number, table in enumerate(tables):
             if table.kind == "audio" and table.size_bytes < _LEAST_READ_SHARE * structure.stream_bytes[number]:
                 raise RejectedError(f"the file is damaged: its sound cannot be read after {table.end_s:.1f} s")

@@ -7,18 +7,15 @@ and returns the position of the next, or None where the chain is broken. The wal
 import re
 import struct
 import zlib
-from array import array
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from io import SEEK_END
 from typing import BinaryIO
 
 import numpy as np
 
 from steadyreel.media.mp4 import box_header
+from steadyreel.media.reading.walk import Structure, Walk
 
-_SEARCH_BYTES, _LONGEST_MARK = 1 << 16, 1024
+_LARGEST_UNIT_BYTES = 1 << 16  # That is read whole.
 _EBML, _SEGMENT, _CLUSTER, _BLOCK_GROUP, _TRACKS = 0x1A45DFA3, 0x18538067, 0x1F43B675, 0xA0, 0x1654AE6B
 _CUES, _BLOCKS = 0x1C53BB6B, (0xA1, 0xA3)
 _OTHER_ELEMENTS = frozenset(
@@ -37,68 +34,9 @@ _TS_STRIDES = (188, 192, 204)
 _ZEROS, _NOT_ZERO = re.compile(bytes(64)), re.compile(rb"[^\0]")
 
 
-@dataclass
-class Structure:
-    """All positions are bytes from the start of the file."""
-
-    size: int
-    recordings: list[int] = field(default_factory=lambda: [0])
-    """Where each recording starts, in files that were joined end to end."""
-    declared_size: int = 0
-    """The least size that the headers imply."""
-    breaks: list[range] = field(default_factory=list)
-    """Bytes that belong to no unit."""
-    zero_runs: list[range] = field(default_factory=list)
-    """In formats whose units are not followed. They may be padding or silence."""
-    packets: array = field(default_factory=lambda: array("q"))
-    """Where the demuxer should find a packet."""
-    streams: dict[int, range] = field(default_factory=dict)
-    """In formats whose header need not list them: from the first to the last packet of each picture and sound."""
-    stream_bytes: Counter[int] = field(default_factory=Counter)
-    """In AVI: how much each stream holds."""
-    ends_in_a_unit: bool = False
-    matroska_tracks: bytes = b""
-    has_samsung_slow_motion: bool = False
-
-
-class _Walk:
-    def __init__(self, file: BinaryIO, progress: Callable[[], object]) -> None:
-        self._file, self._progress = file, progress
-        self.found = Structure(file.seek(0, SEEK_END))
-        self.asf_packets = range(0)
-        self.mp4_boxes: dict[bytes, int] = {}
-        self.ts_pictures: set[int] = set()
-        self.ogg_streams: set[bytes] = set()
-        self.ts_tables = array("q")
-
-    def read(self, at: int, count: int) -> bytes:
-        """So many bytes, with zeros past the end of the file."""
-        self._progress()
-        self._file.seek(at)
-        return self._file.read(count).ljust(count, b"\0")
-
-    def search(self, mark: re.Pattern[bytes], start: int) -> int:
-        """Where the mark is next, or the end of the file."""
-        for at in range(start, self.found.size, _SEARCH_BYTES):
-            if match := mark.search(self.read(at, min(_SEARCH_BYTES + _LONGEST_MARK, self.found.size - at))):
-                return at + match.start()
-        return self.found.size
-
-    def recording(self, at: int) -> None:
-        if at > self.found.recordings[-1] + _LONGEST_MARK:  # A header may come in several units.
-            self.found.recordings.append(at)
-
-    def declare(self, size: int) -> None:
-        self.found.declared_size = max(self.found.declared_size, size)
-
-    def stream(self, number: int, first: int, last: int) -> None:
-        known = self.found.streams.get(number)
-        self.found.streams[number] = range(first if known is None else known.start, last)
-
-
 def read_structure(file: BinaryIO, format_name: str, progress: Callable[[], object]) -> Structure:
     """Walk a file in the format that FFmpeg gave this name."""
-    walk = _Walk(file, progress)
+    walk = Walk(file, progress)
     found, name = walk.found, format_name.split(",")[0]
     if name in _HEADERS:
         _scan(walk, _HEADERS[name])
@@ -126,7 +64,7 @@ def ebml_element(head: bytes) -> tuple[int, int, int | None]:
     return int.from_bytes(head[:id_bytes]) * (size_bytes < 9), id_bytes + size_bytes, None if size == unknown else size
 
 
-def _matroska(walk: _Walk, at: int) -> int | None:
+def _matroska(walk: Walk, at: int) -> int | None:
     element, header, size = ebml_element(walk.read(at, 12))
     if element in (_SEGMENT, _CLUSTER, _BLOCK_GROUP):
         if element == _SEGMENT and size:
@@ -146,7 +84,7 @@ def _matroska(walk: _Walk, at: int) -> int | None:
     return at + header + size
 
 
-def _mp4(walk: _Walk, at: int) -> int | None:
+def _mp4(walk: Walk, at: int) -> int | None:
     found = box_header(walk.read(at, 16), walk.found.size - at)
     if found is None or (at + found[2] > walk.found.size and found[0] not in (b"mdat", b"moof")):
         return None
@@ -157,11 +95,11 @@ def _mp4(walk: _Walk, at: int) -> int | None:
     elif kind == b"moof" and at + size >= walk.found.size:
         walk.declare(at + size + 8)  # Its `mdat` must follow.
     elif kind == b"sefd":
-        walk.found.has_samsung_slow_motion = b"Motion_Data" in walk.read(at, min(size, _SEARCH_BYTES))
+        walk.found.has_samsung_slow_motion = b"Motion_Data" in walk.read(at, min(size, _LARGEST_UNIT_BYTES))
     return at + size
 
 
-def _avi(walk: _Walk, at: int) -> int | None:
+def _avi(walk: Walk, at: int) -> int | None:
     kind, size, form = struct.unpack("<4sI4s", walk.read(at, 12))
     if kind == b"RIFF":
         if form == b"AVI ":
@@ -179,7 +117,7 @@ def _avi(walk: _Walk, at: int) -> int | None:
     return at + 8 + size + is_padded
 
 
-def _flv(walk: _Walk, at: int) -> int | None:
+def _flv(walk: Walk, at: int) -> int | None:
     head = walk.read(at, 13)
     if head.startswith(b"FLV"):
         walk.recording(at)
@@ -197,7 +135,7 @@ def _flv(walk: _Walk, at: int) -> int | None:
     return at + 11 + size + 4
 
 
-def _asf(walk: _Walk, at: int) -> int | None:
+def _asf(walk: Walk, at: int) -> int | None:
     if at in walk.asf_packets:
         if walk.read(at, 16).startswith((_ASF_INDEX, b"$E")):  # A broadcast's packets end with no count.
             return walk.found.size
@@ -214,13 +152,13 @@ def _asf(walk: _Walk, at: int) -> int | None:
         walk.asf_packets = range(0, 0, packet_size or 1)
         if not flags & 1:  # A broadcast has no size.
             walk.declare(walk.found.recordings[-1] + file_size)
-    if head.startswith(_ASF_DATA) and 1 < walk.asf_packets.step <= _SEARCH_BYTES:
+    if head.startswith(_ASF_DATA) and 1 < walk.asf_packets.step <= _LARGEST_UNIT_BYTES:
         walk.asf_packets = range(at + 50, at + size if size > 50 else walk.found.size, walk.asf_packets.step)
         return at + 50
     return at + size if 24 <= size <= walk.found.size - at else None
 
 
-def _asf_packet(walk: _Walk, start: int) -> bool:
+def _asf_packet(walk: Walk, start: int) -> bool:
     """Whether a data packet's payloads fit in it."""
     data = walk.read(start, walk.asf_packets.step)
     at = 1 + (data[0] & 15) if data[0] & 128 else 0
@@ -246,7 +184,7 @@ def _asf_packet(walk: _Walk, start: int) -> bool:
     return not flags & 1 or at + padding <= (length or len(data))
 
 
-def _ogg(walk: _Walk, at: int) -> int | None:
+def _ogg(walk: Walk, at: int) -> int | None:
     head = walk.read(at, 27 + 255)
     if not head.startswith(b"OggS"):
         return None
@@ -264,7 +202,7 @@ def _ogg(walk: _Walk, at: int) -> int | None:
     return at + size
 
 
-def _program_stream(walk: _Walk, at: int) -> int | None:
+def _program_stream(walk: Walk, at: int) -> int | None:
     head = walk.read(at, 32)
     if head.startswith(bytes(3)):  # Video CDs pad some packs with 20 zeros.
         return at + head.index(b"\0\0\1") if b"\0\0\1" in head else None
@@ -280,7 +218,7 @@ def _program_stream(walk: _Walk, at: int) -> int | None:
     return at + 6 + int.from_bytes(head[4:6])
 
 
-def _transport_stream(walk: _Walk, at: int) -> int | None:
+def _transport_stream(walk: Walk, at: int) -> int | None:
     """Takes many packets in a step, from sync byte to sync byte."""
     left = walk.found.size - at
     head = walk.read(at, min(left, 3 * max(_TS_STRIDES)))
@@ -307,7 +245,7 @@ def _is_picture_or_sound(stream_id: int) -> bool:
     return 0xC0 <= stream_id <= 0xEF or stream_id in (0xBD, 0xFD)
 
 
-def _split_where_streams_change(walk: _Walk) -> None:
+def _split_where_streams_change(walk: Walk) -> None:
     """Streams that start after all others have ended are another recording, from the table that announces them."""
     end, pictures = 0, [span.start for pid in walk.ts_pictures if (span := walk.found.streams[pid])]
     for span in sorted(filter(None, walk.found.streams.values()), key=lambda span: span.start):
@@ -316,7 +254,7 @@ def _split_where_streams_change(walk: _Walk) -> None:
         end = max(end, span.stop)
 
 
-def _scan(walk: _Walk, header: bytes | None) -> None:
+def _scan(walk: Walk, header: bytes | None) -> None:
     """Find the runs of zeros, and the further headers, of a format whose units are not followed."""
     at = 0
     while header and (at := walk.search(re.compile(re.escape(header)), at + 1)) < walk.found.size:

@@ -12,11 +12,13 @@ from steadyreel.media.bitstream import caption_text, has_camcorder_positions, wi
 from steadyreel.media.location import TelemetryDetector
 from steadyreel.media.reading.demux import Demuxer, time_base_of
 from steadyreel.media.reading.packets import PacketTable
-from steadyreel.media.reading.structure import Structure, read_structure
+from steadyreel.media.reading.structure import read_structure
+from steadyreel.media.reading.walk import Structure
 
 _AUDIO_TRIALS = 50
 _AUDIO_STRIDE, _MOST_AUDIO_FAILURES = 8, 2
 _SELF_CONTAINED_AUDIO = ("aac", "mp2", "mp3", "ac3", "eac3")  # Each packet decodes alone, and may change the format.
+_PLAIN_SUBTITLES = ("mov_text", "subrip", "text", "webvtt")
 _CAPTION_CHARACTERS = 32  # A row.
 _PROBE_MARGIN_BYTES = 1 << 20
 
@@ -46,9 +48,7 @@ class StreamSurvey:
             if self._count == 1 or packet.is_keyframe or self._captions is not None:
                 self._look(packet)
         elif self.table.kind == "subtitle":
-            with suppress(av.FFmpegError):
-                texts = [getattr(cue, "dialogue", b"") for cue in packet.decode()]
-                self.cues.add(b" ".join(texts).decode(errors="replace"))
+            self.cues.add(_text_of(packet, self.codec).replace(b"\0", b"").decode(errors="replace"))
         elif self.table.kind == "audio":
             untried = not self.sound_formats and self._count <= _AUDIO_TRIALS
             sampled = self._count % _AUDIO_STRIDE == 0 or packet.has_sidedata("new_extradata")
@@ -108,6 +108,14 @@ def survey(demuxer: Demuxer, container: InputContainer) -> list[StreamSurvey]:
 def _codec_of(stream: av.stream.Stream) -> str | None:
     """The codec's name, if there is a decoder for it."""
     return None if stream.codec_context is None else stream.codec_context.codec.canonical_name
+
+
+def _text_of(packet: av.Packet, codec: str) -> bytes:
+    """Plain text is taken as it is stored: a decoder would leave out unknown tags, and refuse other encodings."""
+    if codec not in _PLAIN_SUBTITLES:
+        with suppress(av.FFmpegError):
+            return b" ".join(getattr(cue, "dialogue", b"") for cue in packet.decode())
+    return bytes(packet) if codec in (*_PLAIN_SUBTITLES, "ass") else b""
 
 
 def _is_described(stream: av.stream.Stream) -> bool:

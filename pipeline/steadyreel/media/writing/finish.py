@@ -27,6 +27,8 @@ class PictureEdit(NamedTuple):
     start_s: float
     end_s: float
     first_dts_s: float
+    lead_s: float
+    """Of the frame before the first, which a source's edit may show in part."""
 
 
 def finish_mp4(path: Path, keyed_tags: Mapping[str, str], edit: PictureEdit, progress: Callable[[], object]) -> None:
@@ -78,8 +80,10 @@ def _value(key: str, text: str) -> Box:
 def _edit_picture(moov: Box, edit: PictureEdit) -> None:
     """The muxer can hide only what comes before 0, and loses a late start where frames are reordered far."""
     track, per_second = mp4.tracks(moov)[1], mp4.timescale(moov)
-    delay, end = round(edit.start_s * per_second), round(edit.end_s * per_second)
-    media_time = round((edit.start_s - edit.first_dts_s) * _box(track, b"mdia", b"mdhd").id_or_timescale)
+    delay, end = round(edit.start_s * per_second), round((edit.end_s + edit.lead_s) * per_second)
+    media_time = round(
+        max(0, edit.start_s - edit.lead_s - edit.first_dts_s) * _box(track, b"mdia", b"mdhd").id_or_timescale
+    )
     entries = [(delay, mp4.EMPTY_EDIT)] * (delay > 0) + [(end - delay, media_time)]
     is_wide = max(end, media_time) >= 2**31
     rows = b"".join(struct.pack(">QqI" if is_wide else ">IiI", *entry, _NORMAL_RATE) for entry in entries)
