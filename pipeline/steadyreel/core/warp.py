@@ -18,7 +18,7 @@ _LEAST_TILED_SIDE = 500  # below this, a call for each tile costs more than it s
 # A strip's coordinates stay in the cache, and are too few for BLAS to wake threads that would then fight with torch's.
 _STRIP_PIXELS = 28_000
 _PHASE_PROBES = np.random.default_rng(0).random((256, 2))
-_SHARPENING = 1.0
+_SHARPENING = 1.2  # at 1 the finest detail, which the variance says little about, is still a tenth short
 _CORNER_ERROR_PX = 1 / 16  # a tile's worst, before its edges are rounded to whole pixels
 _CELLS = MESH_SIDE - 1
 

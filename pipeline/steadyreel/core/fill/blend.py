@@ -14,7 +14,7 @@ from steadyreel.core.planes import Plane
 from steadyreel.core.warp import mesh_weights
 
 _PREFERENCE = 4  # a layer's weight falls with this power of its cost
-_LEAST_WEIGHT, _UNSEEN_SHARE = 0.02, 0.01
+_LEAST_WEIGHT, _UNSEEN_SHARE, _HOPELESS_COST = 0.02, 0.01, 28.0
 
 
 class Layer(NamedTuple):
@@ -67,10 +67,13 @@ def blend(
     ]
     scale = (1 - shown) / sum(weights, np.float32(1e-4))
     shares = [weight * scale for weight in weights]
+    if is_trail:  # the path cannot keep clear of a trail, and a blur is better than the wrong scenery
+        trusts = (1 / (1 + (each.costs / _HOPELESS_COST) ** _PREFERENCE) for each in layers)
+        shares = [share * grid.spread(trust) for share, trust in zip(shares, trusts, strict=True)]
     kept = 1 - sum(shares, np.zeros_like(shown))
     factors = [kept, *(share * grid.spread(layer.gains) for share, layer in zip(shares, layers, strict=True))]
     # What no layer shows of a trail is painted over.
-    unseen = (shown < 1 - _UNSEEN_SHARE) * np.uint8(255) if is_trail and (kept - shown).max() > _UNSEEN_SHARE else None
+    unseen = (shown < 1 - _UNSEEN_SHARE) * np.uint8(255) if is_trail else None
     for numbers in filter(None, ([0], range(1, len(outputs)))):  # the chroma planes share their geometry
         _mix(outputs, numbers, box, layers, factors, unseen)
 

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from steadyreel.core.crop import corners_of
-from steadyreel.core.fill.ring import aligned
+from steadyreel.core.fill.alignment import ALL_OVER, ON_OUTLINE, RING, aligned
 from steadyreel.core.layout.graphic_mask import Graphic, mask_of
 from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides, sample
 from steadyreel.core.motion import Motion
@@ -71,7 +71,11 @@ def neighbours_of(
             yield NO_NEIGHBOURS
             continue
         others = [window[index + offset] for offset in chained]
-        places, gains, doubts = aligned(picture, [each.picture for each in others], np.array([*chained.values()]))
+        pictures, rough = [each.picture for each in others], np.array([*chained.values()])
+        places, gains, doubts = found = aligned(picture, pictures, rough, RING)
+        if sight.graphics:  # their trails lie anywhere
+            for mesh, inner in zip(found, aligned(picture, pictures, rough, ALL_OVER), strict=True):
+                mesh[:, ~ON_OUTLINE] = inner[:, ~ON_OUTLINE]
         margins = _margins(places, doubts, aspect) if for_edges else NO_NEIGHBOURS.margins
         yield Neighbours(tuple(chained), tuple(each.sight.graphics for each in others), places, gains, doubts, margins)
 

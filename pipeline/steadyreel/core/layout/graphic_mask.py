@@ -152,10 +152,10 @@ def _changing_glyphs(pictures: Sequence[Pixels], core: np.ndarray) -> np.ndarray
     if written.sum() > 3 * height:
         busy = (contrast > 0.8 * np.median(contrast[written])) | written
         _, runs = cv2.connectedComponents(cv2.morphologyEx(busy[None].astype(np.uint8), cv2.MORPH_CLOSE, window))
-        unwritten = cv2.morphologyEx((~written)[None].astype(np.uint8), cv2.MORPH_OPEN, window)[0] > 0
-        glyphs[line] = (
-            cv2.dilate((np.isin(runs[0], runs[0][written]) & unwritten & busy)[None].astype(np.uint8), window)[0] > 0
-        )
+        in_line = np.isin(runs, runs[0][written]) & busy
+        changing = in_line & (cv2.dilate(written[None].astype(np.uint8), window) == 0)
+        changing = cv2.morphologyEx(changing.astype(np.uint8), cv2.MORPH_OPEN, window)
+        glyphs[line] = cv2.dilate(changing, window, iterations=2)[0] > 0
     return glyphs
 
 
