@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import cv2
 
-from steadyreel.core.layout.masks import painted_over
 from steadyreel.core.mesh import Pixels
-from steadyreel.core.tracking.still_camera import StillCameraDetector
-from steadyreel.core.tracking.tracker import Tracker, resized
+from steadyreel.core.tracking.scenery import Scenery, SceneryTracker
+from steadyreel.core.tracking.tracker import Tracks, resized
 from steadyreel.core.units import TICKS_PER_S
 from steadyreel.scores.settings import ScoreSettings
 from steadyreel.scores.steadiness import ShakeAccumulator, Steadiness
@@ -23,24 +22,25 @@ class Meter:
     """
 
     def __init__(self, settings: ScoreSettings, aspect: float) -> None:
-        self._tracker, self._accumulator = Tracker(aspect), ShakeAccumulator(aspect, settings)
-        self._still_camera = StillCameraDetector()
+        self._tracker, self._accumulator = SceneryTracker(aspect), ShakeAccumulator(aspect, settings)
+        self._unscored: Tracks | None = None
         self._previous: Pixels | None = None
         self._previous_s = self._scored_s = 0.0
         self._frames = self._psnr_count = 0
         self._psnr_total = 0.0
 
-    def add(self, thumbnail: Pixels, time_s: float, hidden: Pixels | None = None) -> None:
-        """The thumbnail is kept until the next call, and must not be written to before then.
+    def add(self, thumbnail: Pixels, time_s: float) -> None:
+        """The thumbnail is kept until later calls, and must not be written to."""
+        self.add_scenery(Scenery.of(thumbnail), time_s)
 
-        What is `hidden` does not count.
-        """
-        thumbnail = thumbnail if hidden is None else painted_over(thumbnail, hidden)
+    def add_scenery(self, scenery: Scenery, time_s: float, tracks: Tracks | None = None) -> None:
+        """A caller that tracks the video anyway gives its `tracks` with every frame."""
         waited_s, interval_s = time_s - self._scored_s, time_s - self._previous_s
-        cut = False
+        thumbnail, cut = scenery.painted, False
+        if tracks:
+            self._unscored = self._unscored.then(tracks) if self._unscored else tracks
         if self._previous is None or (waited_s > 0 and waited_s + interval_s / 2 >= 1 / TICKS_PER_S):
-            still = self._still_camera.is_still(thumbnail, hidden)
-            step = replace(self._tracker.step(thumbnail, hidden), still=still)
+            step, self._unscored = self._unscored or self._tracker.step(scenery), None
             self._accumulator.add(step, time_s)
             self._scored_s, cut = time_s, step.cut
         if self._previous is not None and not cut:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
+from steadyreel.core.layout.edges import lasting_edges
 from steadyreel.core.mesh import Floats, Pixels
 from steadyreel.core.thumbnail import shrunk
 
@@ -90,19 +91,6 @@ def examine(lumas: Sequence[np.ndarray], level: int, region: np.ndarray, body: n
     return Graphic(
         lumas[0].shape, box, mask * np.uint8(255), _is_opaque(pictures, core, around), probes, expected, _SAME * level
     )
-
-
-def lasting_edges(pictures: Sequence[Pixels]) -> np.ndarray:
-    """The height of the edge that every one of the pictures has at each pixel, facing the same way."""
-    heights = []
-    for order in ((1, 0), (0, 1)):
-        slopes = [cv2.Sobel(picture, cv2.CV_16S, *order, ksize=1) for picture in pictures]
-        heights += [reduce(cv2.min, slopes), -reduce(cv2.max, slopes)]
-    return reduce(cv2.max, heights)
-
-
-def edges_of(picture: Pixels) -> np.ndarray:
-    return lasting_edges([picture])
 
 
 def _enlarged(masks: list[np.ndarray], shape: Sequence[int]) -> tuple[tuple[slice, slice], list[np.ndarray]]:

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from steadyreel.core.layout.graphic_mask import Graphic, edges_of, examine, lasting_edges
+from steadyreel.core.layout.edges import edges_of, lasting_edges, without_straight_runs
+from steadyreel.core.layout.graphic_mask import Graphic, examine
 from steadyreel.core.mesh import Pixels
 
 _LEAST_EDGE = 20  # grey levels over two pixels
@@ -19,7 +20,6 @@ _MOST_LASTING_SHARE = 0.3  # of the edges outside the candidates
 _LEAST_EDGE_PIXELS, _LEAST_DENSITY = 24, 0.12
 _MOST_GROUPS, _MOST_AREA = 12, 0.25  # more is a pattern, such as a tiled watermark
 _BODY_RANGE, _LEAST_BODY_PIXELS = 6, 60
-_STRAIGHT = (1, 31), (31, 1)
 _MOST_KNOWN, _LEAST_NEWS = 8, 0.015
 
 
@@ -55,10 +55,7 @@ def _candidates(thumbnails: Sequence[Pixels]) -> list[tuple[np.ndarray, np.ndarr
     if np.count_nonzero(lasting) < _LEAST_EDGE_PIXELS:
         return []
     bodies = _solid_bodies(thumbnails, lasting)
-    # A straight edge also lasts if the scenery slides along it.
-    edges = lasting.astype(np.uint8)
-    straight = np.maximum(*(cv2.morphologyEx(edges, cv2.MORPH_OPEN, np.ones(shape, np.uint8)) for shape in _STRAIGHT))
-    seeds = cv2.dilate((edges - straight) | bodies, np.ones((3, 3), np.uint8))
+    seeds = cv2.dilate((without_straight_runs(lasting) | bodies).astype(np.uint8), np.ones((3, 3), np.uint8))
     # Wider than tall, to join the words of a line.
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(
         cv2.morphologyEx(seeds, cv2.MORPH_CLOSE, np.ones((3, 9), np.uint8))

@@ -30,13 +30,21 @@ class Pane(NamedTuple):
     def aspect(self, frame_aspect: float) -> float:
         return frame_aspect * (self.right - self.left) / (self.bottom - self.top)
 
+    def flow(self, frame_flow: Floats) -> Floats:
+        """The whole frame's flow (n, 9, 9, 2) in the picture's own coordinates."""
+        centre, size = self._centre_and_size()
+        return sample(frame_flow, np.broadcast_to(centre + LATTICE * size, frame_flow.shape)) / size
+
     def frame_warp(self, warp: Floats) -> Floats:
         """The picture's warp (9, 9, 2), continued over the whole frame in its coordinates."""
         if self == WHOLE_FRAME:
             return warp
-        centre = np.array([self.left + self.right, self.top + self.bottom]) - 1
-        size = np.array([self.right - self.left, self.bottom - self.top])
+        centre, size = self._centre_and_size()
         return sample(warp[None], ((LATTICE - centre) / size)[None])[0] * size + centre
+
+    def _centre_and_size(self) -> tuple[Floats, Floats]:
+        low, high = np.array([[self.left, self.top], [self.right, self.bottom]])
+        return low + high - 1, high - low
 
 
 WHOLE_FRAME = Pane()

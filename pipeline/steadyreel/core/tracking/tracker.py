@@ -38,6 +38,11 @@ class Tracks:
     after: Pixels | None = None
     still: bool = False  # the camera is known to have stood still, so points that moved are on a subject
 
+    def then(self, later: "Tracks") -> "Tracks":
+        """These tracks and the next frame's, as one step."""
+        end = np.where(later.start[:, :1] == self.end[:, :1], later.end, np.nan)
+        return Tracks(self.start, end, self.cut or later.cut, self.before, later.after, self.still and later.still)
+
 
 class Tracker:
     """Takes one video's grey thumbnails in order. `aspect` is their width over height, with pixels made square."""

@@ -25,7 +25,7 @@ class Painter:
 
     def draw(self, planned: MeasuredFrame, window: Sequence[Samples], index: int, output: Samples) -> None:
         """`window` holds the frame, at `index`, among its neighbours."""
-        pane, graphics, _ = planned.layout
+        pane, graphics = planned.layout.pane, planned.layout.graphics
         if pane != WHOLE_FRAME:
             for plane, output_plane in zip(window[index], output, strict=True):
                 np.copyto(output_plane, plane)

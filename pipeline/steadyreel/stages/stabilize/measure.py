@@ -36,7 +36,7 @@ def measure(
 ) -> Generator[MeasuredFrame]:
     for pane, shown in groupby(previews, lambda preview: preview.layout.pane):
         aspect = pane.aspect(format.aspect)
-        estimates, again = tee(_estimates(shown, Estimator(generator, path, pane, aspect), batch_frames))
+        estimates, again = tee(_estimates(shown, Estimator(generator, path, pane, format.aspect), batch_frames))
         black, fills = format.black >> (format.bit_depth - 8), path.edges == "fill"
         sights = (Sight(pane.picture(small), frame.layout.graphics, frame.motion) for frame, small in again)
         found = neighbours_of(sights, aspect, black, for_edges=fills, looks_ahead=not path.online)
@@ -52,4 +52,4 @@ def _estimates(
         motion = estimator.measure(batch, times_s)
         for index, (preview, warp) in enumerate(zip(batch, estimator.steer(motion, times_s), strict=True)):
             frame = MeasuredFrame(preview.frame.time_s, preview.layout, motion[index : index + 1], NO_NEIGHBOURS, warp)
-            yield frame, preview.thumbnail
+            yield frame, preview.scenery.thumbnail

@@ -1,4 +1,4 @@
-"""The first look at each frame: its thumbnail, where its picture lies, and the graphics on it."""
+"""The first look at each frame: its layout, which says what is scenery, and the tracks of that scenery."""
 
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,10 +12,14 @@ from steadyreel.core.layout.graphic_mask import Graphic, mask_of
 from steadyreel.core.layout.graphics import GraphicsFinder
 from steadyreel.core.layout.pane import WHOLE_FRAME, Pane
 from steadyreel.core.layout.pane_finder import PaneFinder
-from steadyreel.core.mesh import Pixels, Region
+from steadyreel.core.layout.watermark import Watermark, find_watermark
+from steadyreel.core.mesh import LATTICE, Floats, Pixels, Region
 from steadyreel.core.planes import FrameFormat
 from steadyreel.core.streams import windows
 from steadyreel.core.thumbnail import thumbnail
+from steadyreel.core.tracking.scenery import Scenery, SceneryTracker
+from steadyreel.core.tracking.tracker import Tracks
+from steadyreel.core.warp import warp_planes
 
 LOOK_AHEAD_FRAMES = 24
 _SURVEY_EVERY, _SAMPLE_EVERY = 8, 4
@@ -38,18 +42,26 @@ class Layout(NamedTuple):
 
     pane: Pane
     graphics: tuple[Graphic, ...]  # in pixels of the pane
+    watermark: Watermark | None
     ignored: tuple[Region, ...]
 
-    def hidden(self, shape: tuple[int, ...]) -> Pixels | None:
-        """A mask of the whole frame, at any size, of what counts neither for the motion nor for the scores."""
-        return _hidden(self, shape[:2]) if self.pane != WHOLE_FRAME or self.graphics or self.ignored else None
+    def scenery(self, thumbnail: Pixels, warp: Floats = LATTICE) -> Scenery:
+        """Of the frame, or of its output under a warp, which carries the watermark along."""
+        shape, watermark = thumbnail.shape[:2], None
+        if self.watermark:
+            watermark = np.zeros(shape, np.uint8)
+            picture = self.pane.picture(watermark)
+            warp_planes([self.watermark.mask], warp, [picture])
+        has_hidden = self.pane != WHOLE_FRAME or self.graphics or self.ignored
+        return Scenery.of(thumbnail, _hidden(self, shape) if has_hidden else None, watermark)
 
 
 @dataclass(frozen=True)
 class Preview:
     frame: Picture
-    thumbnail: Pixels
     layout: Layout
+    scenery: Scenery
+    tracks: Tracks
 
 
 def previews(
@@ -57,6 +69,7 @@ def previews(
 ) -> Generator[Preview]:
     """The layout is surveyed in the frames that come next, or online in those before."""
     panes, graphics, pane = PaneFinder(format.bit_depth), GraphicsFinder(format.bit_depth), WHOLE_FRAME
+    tracker, watermark = SceneryTracker(format.aspect), None
     reach = (LOOK_AHEAD_FRAMES, 0) if online else (0, LOOK_AHEAD_FRAMES)
     for number, (window, index) in enumerate(windows((_Seen.of(frame, format) for frame in frames), *reach)):
         frame, luma, small = window[index]
@@ -64,12 +77,16 @@ def previews(
         if is_due:
             panes.survey([each.luma for each in window])
         if (found := panes.pane_of(luma)) != pane:
-            pane, graphics = found, GraphicsFinder(format.bit_depth)
+            pane, graphics, watermark = found, GraphicsFinder(format.bit_depth), None
+        if is_due and len(window) > 2 * _SURVEY_EVERY:
+            watermark = find_watermark([pane.picture(each.thumbnail) for each in window[::_SAMPLE_EVERY]], watermark)
         if is_due and finds_graphics:
             if number == 0:
                 _survey(graphics, pane, window[:-_SURVEY_EVERY])
             _survey(graphics, pane, window[_SURVEY_EVERY * (len(window) > 2 * _SURVEY_EVERY) :])
-        yield Preview(frame, small, Layout(pane, graphics.shown_in(pane.picture(luma)), ignored))
+        layout = Layout(pane, graphics.shown_in(pane.picture(luma)), watermark, ignored)
+        scenery = layout.scenery(small)
+        yield Preview(frame, layout, scenery, tracker.step(scenery))
 
 
 class _Seen(NamedTuple):

@@ -43,7 +43,7 @@ def render(video: Video, plans: Iterable[MeasuredFrame], path: Path) -> Renderin
             output, pane = encoder.blank(frame), planned.layout.pane
             painter.draw(planned, [each for _, each in window], index, output.planes)
             after = thumbnail(output.planes[0], format.bit_depth)
-            meter.add(after, frame.time_s, planned.layout.hidden(after.shape))
+            meter.add_scenery(planned.layout.scenery(after, planned.warp), frame.time_s)
             if framing.wants(number):
                 before = thumbnail(planes[0], format.bit_depth)
                 framing.add(pane.picture(before), pane.picture(after), [pane.aspect(format.aspect)] * 2, planned.warp)

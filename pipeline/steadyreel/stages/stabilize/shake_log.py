@@ -61,7 +61,7 @@ class ShakeLog:
     def _add(self, planned: MeasuredFrame) -> None:
         self._batch.append(planned)
         self.times_s.append(planned.time_s)
-        pane, graphics, _ = planned.layout
+        pane, graphics = planned.layout.pane, planned.layout.graphics
         self.collage_frames += pane.is_collage
         self._filled += pane.area * share_outside(planned.warp)
         self._graphics += pane.area * share_covered(graphics)

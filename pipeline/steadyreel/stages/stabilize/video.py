@@ -37,7 +37,7 @@ class Video:
             for preview in previews(
                 frames, self.format, ignored, following.graphics == "keep", self.settings.path.online
             ):
-                meter.add(preview.thumbnail, preview.frame.time_s, preview.layout.hidden(preview.thumbnail.shape))
+                meter.add_scenery(preview.scenery, preview.frame.time_s, preview.tracks)
                 yield preview
 
     def report(self, frames_done: int) -> None:
