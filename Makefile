@@ -15,15 +15,22 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# make run IN=uploads OUT=results; without IN, it films a few shaky scenes of its own.
+# make run IN=uploads OUT=results; without IN, it films three shaky scenes of its own.
 run: install
 ifndef IN
-	$(BIN)/steadyreel synthesize "$$STEADYREEL_OUT/demo" --procedural 6 --diagonal 734
+	$(BIN)/python examples/demo.py film "$$STEADYREEL_OUT/demo"
 endif
-	$(BIN)/steadyreel stabilize "$${STEADYREEL_IN:-$$STEADYREEL_OUT/demo/unstable}" "$$STEADYREEL_OUT"
-	$(BIN)/steadyreel query "$$STEADYREEL_OUT" "SELECT parse_filename(source) AS video, status, \
-		round(shake_before, 2) AS shake_before, round(shake_after, 2) AS shake_after \
+	$(BIN)/steadyreel stabilize "$${STEADYREEL_IN:-$$STEADYREEL_OUT/demo}" "$$STEADYREEL_OUT"
+	@$(BIN)/steadyreel query "$$STEADYREEL_OUT" "SELECT path, status, round(shake_before, 2) AS shake_before, \
+		round(shake_after, 2) AS shake_after, round(cropping, 2) AS view_kept \
 		FROM videos ORDER BY finished_at DESC LIMIT 20"
+ifndef IN
+	@printf 'Before and after, side by side: '
+	@$(BIN)/steadyreel compare "$$STEADYREEL_OUT/demo/walking.mp4" "$$STEADYREEL_OUT/videos/walking.mp4.mp4" \
+		"$$STEADYREEL_OUT/side-by-side.mp4" --overwrite
+endif
+	@printf 'The report: '
+	@$(BIN)/steadyreel report "$$STEADYREEL_OUT"
 
 test: install
 	$(BIN)/pytest -q

@@ -48,6 +48,16 @@ def test_a_banner_stays_with_its_body(tmp_path):
     assert np.abs(outputs - grey(pictures))[:, 100:128, 20:190].mean() < 3
 
 
+def test_a_caption_stays_with_the_see_through_box_behind_it(tmp_path):
+    pictures = Film().frames
+    for picture in pictures:
+        picture[102:132, 20:190] //= 3
+        cv2.putText(picture, "Harbour news", (30, 122), cv2.FONT_HERSHEY_SIMPLEX, 0.75, (255, 255, 255), 2)
+    *_, outputs = shown(tmp_path, pictures)
+    assert np.abs(outputs - grey(pictures))[:, 103:131, 21:189].mean() < 4
+    assert min(outputs[:, rows, 30:180].mean(axis=(1, 2)).min() for rows in (np.s_[96:100], np.s_[134:138])) > 100
+
+
 def with_bonnet(picture):
     rows, columns = np.mgrid[:144, :256]
     return np.where((rows > 110 + ((columns - 128) / 30) ** 2)[..., None], scene(1, (256, 144), seed=5)[0], picture)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from steadyreel.core.fill.blend import Grid, Layer, blend
-from steadyreel.core.fill.holes import Box, Size, edge_strips, trails
+from steadyreel.core.fill.holes import Box, Size, edge_strips, feather_px, trails
 from steadyreel.core.fill.neighbours import Neighbours
 from steadyreel.core.layout.graphic_mask import Graphic, mask_of
 from steadyreel.core.mesh import Floats, Pixels, sample
@@ -39,8 +39,9 @@ class HoleFiller:
         last_used, self._last_used = self._last_used, {}
         if not holes:
             return
+        spare_px = max(2, feather_px(size) // 3)  # compression smears a graphic into what is around it
         masks = [
-            mask_of(each, (height, width), spare_px=1) if each else None for each in (graphics, *neighbours.graphics)
+            mask_of(each, (height, width), spare_px) if each else None for each in (graphics, *neighbours.graphics)
         ]
         warps = sample(neighbours.places, np.broadcast_to(warp, neighbours.places.shape)) if offsets else warp[:0]
         costs = neighbours.doubts + _BASE_COST + _COST_A_FRAME * np.abs(offsets)[:, None, None]

@@ -51,11 +51,11 @@ def edge_strips(warp: Floats, size: Size) -> Iterator[tuple[str, Box]]:
 
 def trails(warp: Floats, graphics: Sequence[Floats], size: Size) -> list[Box]:
     """Where the warp carries the graphics, each given by its corners (2, 2). Boxes that overlap become one."""
-    boxes: list[Box] = []
+    boxes, spare_px = list[Box](), feather_px(size) + 4
     for (left, top), (right, bottom) in graphics:
         outline = np.array([[(x, y) for x in np.linspace(left, right, 5) for y in (top, bottom)]])
         shown_px = (unwarp(warp[None], outline, rounds=2)[0] + 1) * np.divide(size, 2)
-        box = Box.around(shown_px.min(axis=0) - 4, shown_px.max(axis=0) + 4, size)
+        box = Box.around(shown_px.min(axis=0) - spare_px, shown_px.max(axis=0) + spare_px, size)
         for other in [each for each in boxes if (np.maximum(each, box)[:2] < np.minimum(each, box)[2:]).all()]:
             boxes.remove(other)
             box = Box.around(np.minimum(box, other)[:2], np.maximum(box, other)[2:], size)

@@ -14,7 +14,7 @@ from steadyreel.core.thumbnail import shrunk
 # In 8-bit levels.
 _LEAST_EDGE, _LEAST_CONTRAST = 20, 70
 _STILL_RANGE, _SAME, _BODY_SHADE = 28, 36, 8
-_LEAST_MATCH = 0.8
+_FEWEST_PIXELS, _PROBES, _LEAST_MATCH = 20, 400, 0.8
 _MOST_DRIFT = 0.18  # the change beside its edges, over their height: a fifth of a pixel's movement gives about this
 
 
@@ -64,33 +64,46 @@ def examine(lumas: Sequence[np.ndarray], level: int, region: np.ndarray, body: n
     scale = max(1, round(lumas[0].shape[1] / region.shape[1]))
     box, (near, solid) = _enlarged([region, body], lumas[0].shape)
     pictures = [np.asarray(cv2.convertScaleAbs(luma[box], alpha=1 / level), np.uint8) for luma in lumas]
-    middle, strength = pictures[len(pictures) // 2], lasting_edges(pictures)
-    edges = (strength >= _LEAST_EDGE) & near
-    if np.count_nonzero(edges) < 20 or (not solid.any() and np.percentile(strength[edges], 80) < _LEAST_CONTRAST):
+    middle, heights, change = pictures[len(pictures) // 2], lasting_edges(pictures) * near, np.ptp(pictures, axis=0)
+    if not _is_drawn(middle, heights, change, least_contrast=0 if solid.any() else _LEAST_CONTRAST):
         return None
-    change = np.ptp(pictures, axis=0)
-    tall = edges & (strength >= np.percentile(strength[edges], 70))
-    drift = np.percentile(change[tall] / strength[tall], 25)
-    still = change <= _STILL_RANGE
-    strokes = cv2.morphologyEx((edges & still).astype(np.uint8), cv2.MORPH_CLOSE, _disc(2 * scale + 1)) > 0
-    core = strokes & still
-    if solid.any():
-        inner = cv2.erode(solid.astype(np.uint8), _disc(scale + 1)) > 0
-        shade = np.abs(middle - np.median(middle[inner if inner.any() else solid])) <= _BODY_SHADE
-        core |= inner | (shade & (change <= _BODY_SHADE * 2) & (cv2.dilate(solid.astype(np.uint8), _disc(scale)) > 0))
-    if np.count_nonzero(core) < 20:
+    strokes = _strokes(heights, change, scale)
+    core = strokes | _body(solid, middle, change, scale)
+    if np.count_nonzero(strokes) < _FEWEST_PIXELS:
         return None
-    around = (cv2.dilate(near.astype(np.uint8), _disc(3 * scale)) > 0) & ~near
-    if drift > _MOST_DRIFT or _orientations(middle, edges) < 0.15:
-        return None
-    mask = cv2.dilate(core.astype(np.uint8), _disc(1)) > 0
-    if not solid.any():
-        mask |= _changing_glyphs(pictures, core)
-    rows, columns = (each[:: max(1, len(each) // 400)] for each in np.nonzero(core & (edges | solid)))
+    mask = _grown(core, 1) if solid.any() else _grown(core, 1) | _changing_glyphs(pictures, core)
+    is_opaque = _is_opaque(pictures, core, around=_grown(near, 3 * scale) & ~near)
+    rows, columns = (each[:: max(1, len(each) // _PROBES)] for each in np.nonzero(strokes))
     probes, expected = (rows + box[0].start, columns + box[1].start), middle[rows, columns] * np.float32(level)
-    return Graphic(
-        lumas[0].shape, box, mask * np.uint8(255), _is_opaque(pictures, core, around), probes, expected, _SAME * level
-    )
+    return Graphic(lumas[0].shape, box, mask * np.uint8(255), is_opaque, probes, expected, _SAME * level)
+
+
+def _is_drawn(picture: Pixels, heights: np.ndarray, change: Pixels, least_contrast: int) -> bool:
+    """Whether the lasting edges are strong, dead still, and run more than one way, which a horizon's do not."""
+    edges = heights >= _LEAST_EDGE
+    if np.count_nonzero(edges) < _FEWEST_PIXELS or np.percentile(heights[edges], 80) < least_contrast:
+        return False
+    tall = heights >= np.percentile(heights[edges], 70)
+    slopes = np.array([cv2.Sobel(picture, cv2.CV_32F, *order)[edges] for order in ((1, 0), (0, 1))])
+    least, most = np.linalg.eigvalsh(slopes @ slopes.T)
+    return bool(np.percentile(change[tall] / heights[tall], 25) < _MOST_DRIFT and least > 0.15 * most)
+
+
+def _strokes(heights: np.ndarray, change: Pixels, scale: int) -> np.ndarray:
+    """The strong edges, what lies between them, and the faint outline beside them."""
+    still, edges = change <= _STILL_RANGE, heights >= _LEAST_EDGE
+    strong = heights >= 0.5 * np.percentile(heights[edges], 80)
+    outline = (edges & still & _grown(strong & still, scale + 1)).astype(np.uint8)
+    return (cv2.morphologyEx(outline, cv2.MORPH_CLOSE, _disc(2 * scale + 1)) > 0) & still
+
+
+def _body(solid: np.ndarray, picture: Pixels, change: Pixels, scale: int) -> np.ndarray:
+    """The thumbnail's solid patch, with its rim found again by its shade."""
+    if not solid.any():
+        return solid
+    inner = solid & ~_grown(~solid, scale + 1)
+    has_shade = np.abs(picture - np.median(picture[inner if inner.any() else solid])) <= _BODY_SHADE
+    return inner | (has_shade & (change <= 2 * _BODY_SHADE) & _grown(solid, scale))
 
 
 def _enlarged(masks: list[np.ndarray], shape: Sequence[int]) -> tuple[tuple[slice, slice], list[np.ndarray]]:
@@ -109,13 +122,6 @@ def _enlarged(masks: list[np.ndarray], shape: Sequence[int]) -> tuple[tuple[slic
     return box, [mask[down][:, across] for mask in masks]
 
 
-def _orientations(picture: Pixels, edges: np.ndarray) -> float:
-    """0 if the edges all run one way, as a horizon in a pan does, and 1 if they run every way."""
-    slopes = np.array([cv2.Sobel(picture, cv2.CV_32F, *order)[edges] for order in ((1, 0), (0, 1))])
-    least, most = np.linalg.eigvalsh(slopes @ slopes.T)
-    return float(least / (most + 1e-6))
-
-
 def _is_opaque(pictures: Sequence[Pixels], core: np.ndarray, around: np.ndarray) -> bool | None:
     """Whether its ink stays as it is while the scenery around it changes."""
     middle = pictures[len(pictures) // 2]
@@ -131,20 +137,24 @@ def _is_opaque(pictures: Sequence[Pixels], core: np.ndarray, around: np.ndarray)
 def _changing_glyphs(pictures: Sequence[Pixels], core: np.ndarray) -> np.ndarray:
     """Where a line of text goes on in characters that do not last, as a clock's last digits do."""
     rows = np.flatnonzero(core.sum(axis=1) > 0.3 * core.sum(axis=1).max())
-    line, height = np.s_[max(0, rows[0] - 1) : rows[-1] + 2], rows[-1] + 1 - rows[0]
+    line, height = np.s_[max(0, rows[0] - 2) : rows[-1] + 3], rows[-1] + 1 - rows[0]
     window = np.ones((1, max(3, height // 2 | 1)), np.uint8)
     columns = np.array([picture[line] for picture in pictures])
     contrast = cv2.subtract(cv2.dilate(columns.max(axis=1), window), cv2.erode(columns.min(axis=1), window)).min(axis=0)
     written = core[line].mean(axis=0) > 0.3
     glyphs = np.zeros_like(core)
     if written.sum() > 3 * height:
-        busy = (contrast > 0.8 * np.median(contrast[written])) | written
+        busy = (contrast > 0.7 * np.median(contrast[written])) | written
         _, runs = cv2.connectedComponents(cv2.morphologyEx(busy[None].astype(np.uint8), cv2.MORPH_CLOSE, window))
         in_line = np.isin(runs, runs[0][written]) & busy
         changing = in_line & (cv2.dilate(written[None].astype(np.uint8), window) == 0)
         changing = cv2.morphologyEx(changing.astype(np.uint8), cv2.MORPH_OPEN, window)
         glyphs[line] = cv2.dilate(changing, window, iterations=2)[0] > 0
     return glyphs
+
+
+def _grown(flags: np.ndarray, radius: int) -> np.ndarray:
+    return cv2.dilate(flags.astype(np.uint8), _disc(radius)) > 0
 
 
 def _disc(radius: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from steadyreel.core.layout.bodies import MOST_AREA, backing_box, runs_along_border, solid_bodies
 from steadyreel.core.layout.edges import edges_of, lasting_edges, without_straight_runs
 from steadyreel.core.layout.graphic_mask import Graphic, examine
 from steadyreel.core.mesh import Pixels
@@ -18,8 +19,7 @@ from steadyreel.core.mesh import Pixels
 _LEAST_EDGE = 20  # grey levels over two pixels
 _MOST_LASTING_SHARE = 0.3  # of the edges outside the candidates
 _LEAST_EDGE_PIXELS, _LEAST_DENSITY = 24, 0.12
-_MOST_GROUPS, _MOST_AREA = 12, 0.25  # more is a pattern, such as a tiled watermark
-_BODY_RANGE, _LEAST_BODY_PIXELS = 6, 60
+_MOST_GROUPS = 12  # more is a pattern, such as a tiled watermark
 _MOST_KNOWN, _LEAST_NEWS = 8, 0.015
 
 
@@ -51,64 +51,28 @@ class GraphicsFinder:
 
 def _candidates(thumbnails: Sequence[Pixels]) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each, the thumbnail's pixels that it may cover, and those of its solid body."""
-    lasting = lasting_edges(thumbnails) >= _LEAST_EDGE
+    heights = lasting_edges(thumbnails)
+    lasting = heights >= _LEAST_EDGE
     if np.count_nonzero(lasting) < _LEAST_EDGE_PIXELS:
         return []
-    bodies = _solid_bodies(thumbnails, lasting)
+    bodies = solid_bodies(thumbnails, lasting)
     seeds = cv2.dilate((without_straight_runs(lasting) | bodies).astype(np.uint8), np.ones((3, 3), np.uint8))
-    # Wider than tall, to join the words of a line.
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(
-        cv2.morphologyEx(seeds, cv2.MORPH_CLOSE, np.ones((3, 9), np.uint8))
-    )
+    lines = cv2.morphologyEx(seeds, cv2.MORPH_CLOSE, np.ones((3, 9), np.uint8))  # joins the words
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(lines)
     edge_pixels, body_pixels = (np.bincount(labels[each], minlength=count) for each in (lasting, bodies))
-    _, _, widths, heights, _ = boxes.T
-    is_dense = (edge_pixels >= _LEAST_EDGE_PIXELS) & (edge_pixels + body_pixels > _LEAST_DENSITY * widths * heights)
-    numbers = [number for number in np.flatnonzero(is_dense) if number and heights[number] > 5 and widths[number] > 5]
+    widths, depths = boxes[:, 2], boxes[:, 3]
+    is_dense = (edge_pixels >= _LEAST_EDGE_PIXELS) & (edge_pixels + body_pixels > _LEAST_DENSITY * widths * depths)
+    numbers = [number for number in np.flatnonzero(is_dense & (np.minimum(widths, depths) > 5)) if number]
     taken = np.isin(labels, numbers)
-    others = (edges_of(thumbnails[len(thumbnails) // 2]) >= _LEAST_EDGE) & ~taken
-    if not 0 < len(numbers) <= _MOST_GROUPS or taken.mean() > _MOST_AREA:
+    if not 0 < len(numbers) <= _MOST_GROUPS or taken.mean() > MOST_AREA:
         return []
+    others = (edges_of(thumbnails[len(thumbnails) // 2]) >= _LEAST_EDGE) & ~taken
     if np.count_nonzero(lasting & others) >= _MOST_LASTING_SHARE * np.count_nonzero(others):
         return []
-    regions = [
-        labels == number
-        for number in numbers
-        if body_pixels[number] or not _touches_border(boxes[number], labels.shape)
-    ]
-    return [(region, region & bodies) for region in regions]
-
-
-def _solid_bodies(thumbnails: Sequence[Pixels], lasting: np.ndarray) -> np.ndarray:
-    """Convex patches of one unchanging shade, with an outline that stays while what lies around it differs."""
-    stack = np.array(thumbnails)
-    square = np.ones((3, 3), np.uint8)
-    flat = cv2.subtract(cv2.dilate(stack.max(axis=0), square), cv2.erode(stack.min(axis=0), square)) <= _BODY_RANGE
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(flat.astype(np.uint8), connectivity=4)
-    near_edges = np.bincount(
-        labels[cv2.dilate(lasting.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0], minlength=count
-    )
-    bodies = np.zeros(flat.shape, bool)
-    for number in np.flatnonzero((boxes[:, 4] >= _LEAST_BODY_PIXELS) & (near_edges >= _LEAST_EDGE_PIXELS)):
-        left, top, width, height, _ = boxes[number]
-        if not number or width * height > _MOST_AREA * flat.size:
-            continue
-        around = np.s_[max(0, top - 6) : top + height + 6, max(0, left - 6) : left + width + 6]
-        patch, hull = labels[around] == number, np.zeros(labels[around].shape, np.uint8)
-        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(patch.astype(np.uint8))), 1)
-        if _touches_border(boxes[number], flat.shape) and hull.sum() < 0.97 * width * height:
-            continue  # as a bonnet does; a banner that reaches the frame's edge is a rectangle
-        rim = (hull > 0) & ~(cv2.erode(hull, np.ones((3, 3), np.uint8)) > 0)
-        ring = cv2.dilate(hull, square, iterations=4) > cv2.dilate(hull, square, iterations=2)
-        pictures = stack[:, *around].astype(np.int16)
-        differs = np.abs(pictures - np.median(pictures[0][patch])) > _BODY_RANGE
-        if ring.any() and differs[:, ring].mean() > 0.6 and differs[:, rim].mean() < 0.12:
-            bodies[around] |= cv2.dilate(hull, square) > 0
-    return bodies
-
-
-def _touches_border(box: np.ndarray, shape: Sequence[int]) -> bool:
-    left, top, width, height, _ = box
-    return bool(
-        min(left, top, shape[1] - left - width, shape[0] - top - height) <= 0
-        and max(width / shape[1], height / shape[0]) > 0.5
-    )
+    candidates = []
+    for number in numbers:
+        region = labels == number
+        body = region & bodies if body_pixels[number] else backing_box(heights, boxes[number])
+        if body.any() or not runs_along_border(boxes[number], labels.shape):
+            candidates.append((region | body, body))
+    return candidates

@@ -33,18 +33,19 @@ class PaneFinder:
         self._pane = self._coming = WHOLE_FRAME
         self._surveys = 0
 
-    def survey(self, lumas: Sequence[np.ndarray]) -> None:
-        """Looks at up to a second of frames, around or after the next one. A few times a second is enough."""
+    def survey(self, lumas: Sequence[np.ndarray]) -> bool:
+        """Looks at some frames before or after the next one, and says whether they showed the pane."""
         if self._pane == self._coming == WHOLE_FRAME and not _may_have_seams(lumas[len(lumas) // 2], self._level):
-            return
+            return True
         self._surveys += 1
         if self._pane == self._coming != WHOLE_FRAME and self._surveys % 4 and self._has_seams(lumas[-1], self._pane):
-            return
+            return True
         picked = [lumas[index] for index in np.unique(np.linspace(0, len(lumas) - 1, _SAMPLED_FRAMES).astype(int))]
         found = _find_pane(picked, self._level, has_bars_only=self._pane == WHOLE_FRAME)
         if found is not None:
             is_same = np.abs(np.subtract(found, self._pane)).max() < _SAME_SHARE
             self._coming = self._pane if is_same else found
+        return found is not None
 
     def pane_of(self, luma: np.ndarray) -> Pane:
         old, new = self._pane, self._coming

@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
 import cv2
 import numpy as np
 
-from steadyreel.core.mesh import LATTICE, Floats
 from steadyreel.corpus.contract import Outcome, Progress, Resources, Task
 from steadyreel.errors import RejectedError
+from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.source import open_source
 from steadyreel.model.data.frames import encoded, frames_table, frames_writer
 from steadyreel.store.names import storable
+from steadyreel.store.truth import read_truth
 
-_TRUTH_VERSION = 1
 _RATE_TOLERANCE = 0.05
 
 
@@ -44,7 +43,7 @@ class Extractor:
                 f"the two videos' frames do not correspond: {unstable.rate:.4g} and {stable.rate:.4g} a second"
             )
         count = min(len(unstable.jpegs), len(stable.jpegs))
-        truth = _read_truth(task.companions["truth"], count) if "truth" in task.companions else ()
+        truth = read_truth(task.companions["truth"], count) if "truth" in task.companions else ()
         remark = ""
         if len(unstable.jpegs) != len(stable.jpegs):
             remark = f"{len(unstable.jpegs)} unstable and {len(stable.jpegs)} stable frames; the first {count} are kept"
@@ -58,28 +57,12 @@ class Extractor:
     def _read(self, path: Path, side: str, progress: Progress) -> _Video:
         jpegs, times_s = [], []
         try:
-            source = open_source(path)
+            source = open_source(path, settings=EncodeSettings(hardware_codecs="off"), progress=progress)
             for frame in source.frames(self._threads):
                 jpegs.append(encoded(np.ascontiguousarray(source.info.upright(frame.rgb()))))
                 times_s.append(frame.time_s)
                 progress()
         except RejectedError as error:
-            raise RejectedError(f"the {side} video: {error}") from error
+            raise RejectedError(f"the {side} video: {error}", error.code) from error
         aspect = source.info.upright_aspect
         return _Video(jpegs, [time_s - times_s[0] for time_s in times_s], aspect, float(source.info.frame_rate))
-
-
-def _read_truth(path: Path, frames: int) -> tuple[Floats, Floats]:
-    """The true transforms and flow of the first frames."""
-    try:
-        with np.load(path) as truth:
-            if truth["version"] > _TRUTH_VERSION:
-                raise RejectedError(f"the truth file has format {truth['version']}: upgrade steadyreel to read it")
-            transforms, flow = (truth[name][:frames].astype(float) for name in ("transforms", "flow"))
-    except (BadZipFile, EOFError, IndexError, KeyError, TypeError, ValueError) as error:
-        raise RejectedError("the truth file is not an .npz of `version`, `transforms` and `flow`") from error
-    if (transforms.shape, flow.shape) != ((frames, 3, 3), (frames, *LATTICE.shape)):
-        raise RejectedError(f"the truth file's shapes, {transforms.shape} and {flow.shape}, do not fit {frames} frames")
-    if not (np.isfinite(transforms).all() and np.isfinite(flow).all()):
-        raise RejectedError("the truth file holds numbers that are not finite")
-    return transforms, flow

@@ -46,7 +46,8 @@ class Estimator:
         if self._network:
             seen = [self._in_rgb(preview) for preview in batch] if self._in_colour else greys
             generated = self._network.measure(np.stack([square(each) for each in seen]), times_s)
-            motion = self._fusion.fused(generated, motion, [preview.tracks.still for preview in batch])
+            still, overlaid = [each.tracks.still for each in batch], [bool(each.layout.watermark) for each in batch]
+            motion = self._fusion.fused(generated, motion, still, overlaid)
         return self._drift_corrector.corrected(motion, greys) if self._drift_corrector else motion
 
     def steer(self, motion: Motion, times_s: Floats) -> Floats:

@@ -1,8 +1,10 @@
 """The first look at each frame: its layout, which says what is scenery, and the tracks of that scenery."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, islice
 from typing import NamedTuple, Protocol
 
 import cv2
@@ -22,7 +24,7 @@ from steadyreel.core.tracking.tracker import Tracks
 from steadyreel.core.warp import warp_planes
 
 LOOK_AHEAD_FRAMES = 24
-_SURVEY_EVERY, _SAMPLE_EVERY = 8, 4
+_SURVEY_EVERY, _SAMPLE_EVERY, _LONGEST_OPENING_FRAMES = 8, 4, 72
 
 
 class Picture(Protocol):
@@ -71,10 +73,11 @@ def previews(
     panes, graphics, pane = PaneFinder(format.bit_depth), GraphicsFinder(format.bit_depth), WHOLE_FRAME
     tracker, watermark = SceneryTracker(format.aspect), None
     reach = (LOOK_AHEAD_FRAMES, 0) if online else (0, LOOK_AHEAD_FRAMES)
-    for number, (window, index) in enumerate(windows((_Seen.of(frame, format) for frame in frames), *reach)):
+    seen: Iterator[_Seen] = (_Seen.of(frame, format) for frame in frames)
+    for number, (window, index) in enumerate(windows(seen if online else _opened(seen, panes), *reach)):
         frame, luma, small = window[index]
         is_due = number == 0 or (number % _SURVEY_EVERY == 0 and len(window) > _SURVEY_EVERY)
-        if is_due:
+        if is_due and (number or online):
             panes.survey([each.luma for each in window])
         if (found := panes.pane_of(luma)) != pane:
             pane, graphics, watermark = found, GraphicsFinder(format.bit_depth), None
@@ -99,6 +102,16 @@ class _Seen(NamedTuple):
         first = frame.planes[0]
         luma = first if first.ndim == 2 else cv2.cvtColor(first, cv2.COLOR_RGB2GRAY)
         return cls(frame, luma, thumbnail(luma, format.bit_depth))
+
+
+def _opened(seen: Iterator[_Seen], panes: PaneFinder) -> Iterator[_Seen]:
+    """The same frames. If the opening is too still to show the pane, it is looked for further on, to save a jump."""
+    opening = deque(islice(seen, LOOK_AHEAD_FRAMES + 1))
+    while opening and not panes.survey([each.luma for each in opening]):
+        if len(opening) >= _LONGEST_OPENING_FRAMES or not (more := list(islice(seen, 2 * _SURVEY_EVERY))):
+            break
+        opening += more
+    return chain((opening.popleft() for _ in range(len(opening))), seen)
 
 
 def _survey(graphics: GraphicsFinder, pane: Pane, window: Sequence[_Seen]) -> None:

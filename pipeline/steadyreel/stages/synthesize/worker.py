@@ -14,8 +14,8 @@ from steadyreel.corpus.contract import Outcome, Resources, Task
 from steadyreel.media.source import open_source
 from steadyreel.media.writer import write_video
 from steadyreel.stages.synthesize.settings import SynthesizeSettings
+from steadyreel.store.truth import write_truth
 
-TRUTH_VERSION = 1
 _ASPECTS = (16 / 9, 16 / 9, 16 / 9, 4 / 3, 9 / 16, 2.0)
 _BACKDROP_DIAGONALS = 1.7  # larger than the frame, so that the camera has room to move
 _CRF_RANGE = (12, 30)
@@ -59,8 +59,7 @@ class Synthesizer:
         for path, frames in ((unstable, take.unstable_frames()), (stable, take.stable_frames())):
             write_video(path, frames, crf=crf)
             task.progress()
-        transforms, flow = take.true_transforms().astype(np.float32), take.true_flow().astype(np.float32)
-        np.savez(truth, version=TRUTH_VERSION, transforms=transforms, flow=flow)
+        write_truth(truth, take.true_transforms(), take.true_flow())
         return dict(zip(names, paths, strict=True))
 
 
