@@ -16,7 +16,7 @@ from steadyreel.media.source import open_source
 from steadyreel.media.writer import write_video
 
 _SIZE, _FRAMES, _FPS = (640, 360), 120, 30
-_SCENES = {"walking": ("walking", 0.03), "hand-held": ("hand", 0.025), "driving": ("vehicle", 0.015)}
+_SCENES = {"walking": ("walking", 0.02), "hand-held": ("hand", 0.025), "driving": ("vehicle", 0.015)}
 _WALLS = [(214, 118, 84), (236, 200, 132), (112, 156, 176), (226, 222, 208), (150, 92, 96), (122, 160, 120)]
 
 
@@ -34,9 +34,9 @@ def film(folder: Path, /) -> None:
 
 def animate(side_by_side: Path, gif: Path, /) -> None:
     """Makes a small GIF of the start of a video that `steadyreel compare` wrote."""
-    frames = islice(open_source(side_by_side).frames(), 0, 72, 2)
-    first, *others = (Image.fromarray(frame.rgb(640, 180)) for frame in frames)
-    palette = first.quantize(64)
+    frames = islice(open_source(side_by_side).frames(), 0, 60, 2)
+    first, *others = (Image.fromarray(frame.rgb(576, 162)) for frame in frames)
+    palette = first.quantize(32)
     first, *others = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in (first, *others))
     first.save(gif, save_all=True, append_images=others, duration=2000 / _FPS, loop=0)
 

@@ -83,6 +83,20 @@ def test_a_flash_at_a_windows_edge_is_no_cut(first):
     assert np.array_equal(plan(flashed, times_s, 12), plan(unsure, times_s, 12))
 
 
+@pytest.mark.parametrize("edges", ["crop", "fill"])
+def test_the_horizon_follows_a_slow_tilt_and_not_a_walkers_sway(edges):
+    times_s = np.arange(400) / 30
+    tilt, sway = np.radians(4) * np.sin(times_s / 2.5), np.radians(1.5) * np.sin(times_s * 4)
+    motion = motion_from(np.diff(tilt + sway, prepend=0)[:, None, None, None] * motion_modes(ASPECT)[2])
+    planner = PathPlanner(ASPECT, PathSettings(edges=edges), 120)
+    warps = np.concatenate(
+        [planner.add(motion, times_s, np.full((400, 1, 4, 2), 0.1 * (edges == "fill"))), planner.finish()]
+    )
+    shown = tilt + sway - (warps - LATTICE).reshape(400, -1) @ mode_fitter(ASPECT, 4)[2]
+    assert np.degrees(np.abs(shown - tilt)[20:-20].max()) < 1
+    assert np.abs(np.diff(shown, 2)).mean() < 0.1 * np.abs(np.diff(sway, 2)).mean()
+
+
 def test_a_cut_starts_a_new_path():
     (first, times_s), (second, _) = filmed_motion(40, pan=1), filmed_motion(40, seed=1, pan=-1)
     both = plan(Motion.joined([first, second]), np.arange(80) / 30)

@@ -28,6 +28,7 @@ class PathPlanner:
         self._motion, self._times_s = Motion(_NO_WARPS, np.empty(0), np.empty(0, bool)), np.empty(0)
         self._margins: list[Floats] = []
         self._carried: Floats = _NO_WARPS
+        self._earlier_rolls: Floats = np.empty(0)
 
     def add(self, motion: Motion, times_s: Floats, margins: Floats | None = None) -> Floats:
         """The next warps (n, 9, 9, 2) that are now settled, which is often none. `margins` are as in core.crop."""
@@ -48,6 +49,8 @@ class PathPlanner:
                 warps = warps[: -self._look_ahead_frames]
             self._carried = warps[-_CARRIED_FRAMES:] if shot_frames > self._window_frames else _NO_WARPS
             spent = len(warps) - len(self._carried)
+            rolls = np.r_[self._earlier_rolls, self._window_planner.rolls(self._motion[1 : spent + 1])]
+            self._earlier_rolls = rolls[-self._window_frames :] if len(self._carried) else rolls[:0]
             self._motion, self._times_s = self._motion[spent:], self._times_s[spent:]
             del self._margins[:spent]
             settled.append(warps[first:])
@@ -62,6 +65,5 @@ class PathPlanner:
     def _plan(self, frames: int) -> Floats:
         if frames <= _CARRIED_FRAMES or not self._has_room:
             return np.tile(LATTICE, (frames, 1, 1, 1))
-        return self._window_planner.plan(
-            self._motion[:frames], self._times_s[:frames], np.array(self._margins[:frames]), self._carried
-        )
+        motion, times_s, margins = self._motion[:frames], self._times_s[:frames], np.array(self._margins[:frames])
+        return self._window_planner.plan(motion, times_s, margins, self._carried, self._earlier_rolls)

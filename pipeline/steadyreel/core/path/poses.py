@@ -23,11 +23,13 @@ from steadyreel.core.units import HALF_DIAGONAL_PX, TICKS_PER_S
 _SCALE = HALF_DIAGONAL_PX  # the pixels in which shake is measured also suit the solver's tolerances
 _EASING = 0.3  # for acceleration squared, beside 1 for its size
 _HOLDING, _LOCKING = 0.002, 1.0  # for velocity
-_LEVELLING = {"crop": 0.008, "fill": 0.022}  # for roll squared, which keeps the horizon where it was
-_CENTRING = {"crop": 1, "fill": 3}
+_LEVELLING = 5e-4  # for the horizon's tilt, squared
+# By how the edges are treated. Filling is there to keep the view, so with it the view is worth more.
+_CENTRING = {"crop": 1, "fill": 2}
 _VIEW_WORTH = {"crop": 0.0003, "fill": 0.007}  # for each pixel of half diagonal that is cropped away
-_ZOOM_CALM = {"crop": 0.02, "fill": 0.1}  # for the zoom's own speed, squared
+_ZOOM_CALM = {"crop": 0.02, "fill": 0.05}  # for the zoom's own speed, squared
 _TYPICAL_OFFSET_PX = 30
+_CORNER_SPARE = 0.03  # of what may be cropped
 _SPARE = 2e-4  # of the frame, kept clear of the limits for the solver's tolerance
 
 
@@ -39,6 +41,7 @@ class Steps:
     drift: Floats  # (frames - 1, 4)
     ticks: Floats  # (frames - 1,)
     zoom_prices: Floats  # (frames - 1,)
+    level_rolls: Floats  # (frames,): the rolls that would show the horizon as the source has it, smoothed
 
 
 def steadiest_poses(
@@ -58,16 +61,20 @@ def steadiest_poses(
     zoom_step = poses.through(sparse.kron(differences(frames), np.eye(4)[3:]))
 
     centring = 2e-4 if lock else _CENTRING[settings.edges] / (settings.smoothness * TICKS_PER_S) ** 2
-    offset_prices = np.array([centring, centring, centring + _LEVELLING[settings.edges] * (not lock), 0])
+    tilts = poses.through(sparse.kron(sparse.eye_array(frames), np.eye(4)[2:3]))
+    tilts = _Affine(tilts.matrix, tilts.offset - steps.level_rolls * _SCALE)
     squares = [
         (change, np.repeat(_EASING / steps.ticks[1:], 4)),
-        (poses, np.outer(ticks, offset_prices).ravel() / _TYPICAL_OFFSET_PX),
+        (poses, np.outer(ticks, [1, 1, 1, 0]).ravel() * centring / _TYPICAL_OFFSET_PX),
+        (tilts, ticks * _LEVELLING * (not lock)),
         (zoom_step, _ZOOM_CALM[settings.edges] * steps.zoom_prices / steps.ticks),
     ]
     norms = [(change, 1.0), (step, _LOCKING if lock else _HOLDING)]
+    # A rolled view that leaves the frame loses a corner too.
+    least_zoom = settings.min_crop + fills * _CORNER_SPARE * (1 - settings.min_crop)
     reward = np.outer(ticks[first:], [0, 0, 0, _VIEW_WORTH[settings.edges]]).ravel()
     solved = _minimise(
-        squares, norms, -reward, _clearances(bends[first:], margins[first:], Framing(aspect, settings.min_crop), fills)
+        squares, norms, -reward, _clearances(bends[first:], margins[first:], Framing(aspect, least_zoom), fills)
     )
     return np.concatenate([given, solved.reshape(-1, 4) / _SCALE])
 

@@ -14,7 +14,7 @@ from steadyreel.core.path.bends import steadying_bends
 from steadyreel.core.path.poses import Steps, steadiest_poses
 from steadyreel.core.path.settings import MODES_OF_WARP, PathSettings
 from steadyreel.core.path.ticks import ticks_between
-from steadyreel.core.units import HALF_DIAGONAL_PX
+from steadyreel.core.units import HALF_DIAGONAL_PX, TICKS_PER_S
 
 _GUESS_SPAN_FRAMES = 6
 _TURNS = 3
@@ -33,8 +33,11 @@ class WindowPlanner:
         self._rigid = self._pose_fitter.T @ self._modes[:4]
         self._whole = mode_fitter(framing.aspect, whole).T @ self._modes[:whole]
 
-    def plan(self, motion: Motion, times_s: Floats, options: Floats, given: Floats) -> Floats:
-        """Warps (frames, 9, 9, 2) within the crop limit and one of their margins' options. The first are `given`."""
+    def plan(self, motion: Motion, times_s: Floats, options: Floats, given: Floats, earlier_rolls: Floats) -> Floats:
+        """Warps (frames, 9, 9, 2) within the crop limit and one of their margins' options. The first are `given`.
+
+        `earlier_rolls` are the scenery's, from frame to frame, in the seconds before the window.
+        """
         flow, ticks = _believed_flow(motion[1:], ticks_between(times_s))
         carry = _carry(self._poses_of(flow))
         given_poses = self._poses_of(given - LATTICE)
@@ -42,6 +45,7 @@ class WindowPlanner:
         poses = np.tile([0, 0, 0, (self._framing.min_crop - 1) * 0.75], (len(motion), 1))
         bends: Floats = np.zeros((len(motion), *LATTICE.shape))
         margins, zoom_price = options.max(axis=1), _zoom_prices(flow, ticks, self._sides)
+        level_rolls = self._level_rolls(np.r_[earlier_rolls, self._poses_of(flow)[:, 2]], ticks)[-len(motion) :]
         for turn in range(_TURNS):
             if turn:
                 unbent_steps = _screen_steps(flow, self._views(poses) + bends, poses) + np.diff(bends, axis=0)
@@ -49,9 +53,17 @@ class WindowPlanner:
                 margins = best_margins(options, self._views(poses) + bends, self._framing.min_crop)
             exact = self._poses_of(_screen_steps(flow, self._views(poses) + bends, poses))
             drift = exact - (np.einsum("tij,tj->ti", carry, poses[:-1]) - poses[1:])
-            steps = Steps(carry, drift, ticks, zoom_price)
+            steps = Steps(carry, drift, ticks, zoom_price, level_rolls)
             poses = steadiest_poses(steps, bends, margins, self._framing.aspect, self._settings, given_poses)
         return confine(self._views(poses) + bends, self._framing.min_crop, margins)
+
+    def rolls(self, motion: Motion) -> Floats:
+        return self._poses_of(motion.flow)[:, 2] * motion.confidence
+
+    def _level_rolls(self, rolls: Floats, ticks: Floats) -> Floats:
+        angles = np.r_[0, np.cumsum(rolls)]
+        span_frames = self._settings.smoothness / 2 * TICKS_PER_S / ticks.mean()
+        return angles - gaussian_filter1d(angles, min(span_frames, len(angles)))
 
     def _bends(self, steps: Floats, ticks: Floats, given: Floats) -> Floats:
         parts = [(self._whole - self._rigid, _WHOLE_BEND_S, _MOST_WHOLE_BEND)]
