@@ -18,7 +18,8 @@ _COUNTED_TIMES = ("avi", "h264", "hevc", "mpegvideo", "m4v", "obu")  # A lost fr
 _STREAMED = ("mpegts", "mpeg")
 _TS_PACKET_BYTES = 204
 _STRAY_BYTES = 32  # Too few to have held a frame, as between the sectors of a Video CD.
-_LEAST_READ_SHARE = 0.95
+_STRAY_S = 2
+_LOST_SHARE = 0.05
 _REORDERED_PACKETS = 5  # Where decoding times are guessed, a gap shows so many packets late.
 
 
@@ -72,8 +73,27 @@ def count_glitches(container: InputContainer, structure: Structure, tables: list
         has_gap = any(lost_s > table.interval_s / 2 for table, lost_s in zip(tracks, losses_s, strict=True))
         if has_gap or (certain and len(span) > _STRAY_BYTES):
             damaged[after] = max(1, round(losses_s[0] / video.interval_s))
-    _check_end(container, structure, tables, picture, bool(damaged))
-    return sum(damaged.values()) + structure.ends_in_a_unit
+    lost_at_end = round(_lost_end_s(container, structure, tables, picture, bool(damaged)) / video.interval_s)
+    check_loss(video.end_s - video.start_s, lost_at_end * video.interval_s, video.interval_s)
+    _check_streams(container, structure, tables)
+    return sum(damaged.values()) + max(lost_at_end, structure.ends_in_a_unit) + _hidden_strays(video)
+
+
+def _hidden_strays(video: PacketTable) -> int:
+    """Frames whose time is so wrong that the edit list hides them."""
+    is_far = np.abs(np.diff(video.pts)) * video.tick_s > _STRAY_S
+    return int((is_far[:-1] & is_far[1:] & ~video.shown[1:-1]).sum())
+
+
+def _check_streams(container: InputContainer, structure: Structure, tables: list[PacketTable]) -> None:
+    """Reject a file whose header or index has lost a stream that its packets hold."""
+    known = {stream.id: table for stream, table in zip(container.streams, tables, strict=True)}
+    for number, size in structure.stream_bytes.items():
+        if (table := known.get(number)) is None:
+            if size > _LOST_SHARE * structure.stream_bytes.total():
+                raise RejectedError(f"the file is damaged: its header does not describe stream {number}")
+        elif table.kind == "audio" and table.size_bytes < (1 - _LOST_SHARE) * size:
+            raise RejectedError(f"the file is damaged: its sound cannot be read after {table.end_s:.1f} s")
 
 
 def _suspects(
@@ -102,10 +122,10 @@ def _is_margin(span: range, structure: Structure, format_name: str) -> bool:
     return is_outside and not structure.declared_size and len(span) < max(_TS_PACKET_BYTES, structure.size / 10)
 
 
-def _check_end(
+def _lost_end_s(
     container: InputContainer, structure: Structure, tables: list[PacketTable], picture: int, damaged: bool
-) -> None:
-    """Reject a file whose packets end before its header says that they should."""
+) -> float:
+    """How much sooner the packets end than the header says. Rejects a file that ends inside one."""
     name, video = container.format.name, tables[picture]
     end_s = max(table.end_s for table in tables)
     last = max((table for table in tables if len(table.positions)), key=lambda table: table.positions[-1])
@@ -114,21 +134,19 @@ def _check_end(
         message = f"the file is cut short: it ends in the middle of a packet, at {end_s:.1f} s"
         raise RejectedError(message, ReasonCode.CUT_SHORT)
     if len(structure.recordings) > 1:
-        return
+        return 0
     stream = container.streams[picture]
     if is_mp4(container):
         unread = sum(entry.size > 0 for entry in stream.index_entries) - len(video.positions)
-        check_loss(video.end_s, unread * video.interval_s, video.interval_s)
-    elif name == "avi":
+        return unread * video.interval_s
+    if name == "avi":
         if damaged and stream.frames > video.dts[-1] + 1:  # The frames after a lost one would be early.
             lost = stream.frames - video.dts[-1] - 1
             raise RejectedError(f"the file is damaged: {lost} of its {stream.frames} frames cannot be read")
-        for number, table in enumerate(tables):
-            if table.kind == "audio" and table.size_bytes < _LEAST_READ_SHARE * structure.stream_bytes[number]:
-                raise RejectedError(f"the file is damaged: its sound cannot be read after {table.end_s:.1f} s")
     elif name not in (*_STREAMED, *_COUNTED_TIMES):
         # A declared duration may be wrong, so it counts only with other evidence.
         unread_bytes = structure.size - last.positions[-1] - 2 * last.size_bytes / len(last.positions)
         skipped = len(structure.packets) and structure.packets[-1] > last.positions[-1]
         if damaged or skipped or name == "mxf" or (not structure.packets and unread_bytes > structure.size / 10):
-            check_loss(end_s, (container.duration or 0) / 1e6 - end_s, video.interval_s)
+            return (container.duration or 0) / 1e6 - end_s
+    return 0

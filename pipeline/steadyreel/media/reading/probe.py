@@ -57,9 +57,8 @@ def describe(
         info = replace(
             info, unwarpable="the video is Dolby Vision with no standard base layer, whose colours encoding would ruin"
         )
-    return info.resized(
-        *(max(least_side, side + side % 2) for side in (shown.width, shown.height))
-    )  # 4:2:0 needs even.
+    width, height = (max(least_side, side + side % 2) for side in (shown.width, shown.height))  # 4:2:0 needs even.
+    return info.resized(width, height)
 
 
 def _within(crop: Crop | None, first: av.VideoFrame) -> Crop | None:

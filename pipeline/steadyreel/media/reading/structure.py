@@ -180,7 +180,9 @@ def _asf_packet(walk: Walk, start: int) -> bool:
         if not offset:
             walk.found.packets.append(start)
         take(replicated_bytes)
-        take(take(_ASF_WIDTHS[payloads >> 6]))
+        size = take(_ASF_WIDTHS[payloads >> 6])
+        walk.found.stream_bytes[stream] += size
+        at += size
     return not flags & 1 or at + padding <= (length or len(data))
 
 

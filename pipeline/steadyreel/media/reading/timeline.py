@@ -127,9 +127,8 @@ def _clock_of(run: _Run, clocks: list[_Clock], discontinuous: bool, picture_end_
     own, step_s = run.previous.clock, run.step_s
     assert own is not None
     if table.kind == "audio" and not discontinuous:
-        paused = (
-            run.start_s < max(picture_end_s, own.end_s) + _LONGEST_GAP_S
-        )  # Later, nothing is left to keep time with.
+        # Any later, nothing is left to keep time with.
+        paused = run.start_s < max(picture_end_s, own.end_s) + _LONGEST_GAP_S
     else:
         still = alone and not table.keyframes[first] and step_s < _LONGEST_STILL_S  # A recording starts on a keyframe.
         paused = not discontinuous or still or run.start_s < own.end_s + _LONGEST_GAP_S

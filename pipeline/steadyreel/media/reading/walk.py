@@ -29,7 +29,7 @@ class Structure:
     streams: dict[int, range] = field(default_factory=dict)
     """In formats whose header need not list them: from the first to the last packet of each picture and sound."""
     stream_bytes: Counter[int] = field(default_factory=Counter)
-    """In AVI: how much each stream holds."""
+    """In AVI and ASF: how much each stream holds, by its number."""
     ends_in_a_unit: bool = False
     matroska_tracks: bytes = b""
     has_samsung_slow_motion: bool = False
