@@ -141,7 +141,10 @@ class ShakeAccumulator:
         frames["wobble"] = quantile(shared.misses, 0.5)[:, 0]
         frames["support"] = np.maximum(support(accelerations), still & frames["testable"])
 
-        camera, known = agree(places, of_scenery(moves, moves, still), rounds=3), support(moves) > 0
+        camera, known = (
+            agree(places, of_scenery(moves, moves, still), rounds=3),
+            (support(moves) > 0) | (still & ~cuts[1:]),
+        )
         frames["shift"] = np.where(known, camera.shift[:, 0], np.nan)
         frames["turn"] = np.where(known, np.angle(1 + camera.twist[:, 0]), np.nan)
         self._frames.append(frames)

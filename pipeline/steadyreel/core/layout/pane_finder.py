@@ -35,7 +35,7 @@ class PaneFinder:
 
     def survey(self, lumas: Sequence[np.ndarray]) -> bool:
         """Looks at some frames before or after the next one, and says whether they showed the pane."""
-        if self._pane == self._coming == WHOLE_FRAME and not _may_have_seams(lumas[len(lumas) // 2], self._level):
+        if self._pane == self._coming == WHOLE_FRAME and not _may_have_seams(lumas[len(lumas) // 2 :], self._level):
             return True
         self._surveys += 1
         if self._pane == self._coming != WHOLE_FRAME and self._surveys % 4 and self._has_seams(lumas[-1], self._pane):
@@ -67,14 +67,16 @@ class PaneFinder:
         return True
 
 
-def _may_have_seams(luma: np.ndarray, level: int) -> bool:
-    """A quick look, which rules out most frames."""
-    stride = _stride(luma)
-    for plane in (luma, luma.T):
-        lines = _lines([plane[:, ::stride]], (0, 1), level)[0]
-        heights = np.minimum(np.abs(np.diff(lines)), _TALLEST_STEP).mean(axis=0)
-        if len(heights) and (heights > 1.5 * median_filter(heights, 13, mode="mirror") + _LEAST_STEP / 2).any():
-            return True
+def _may_have_seams(lumas: Sequence[np.ndarray], level: int) -> bool:
+    """A quick look at two frames, which rules out most videos."""
+    stride = _stride(lumas[0])
+    for planes in ((lumas[0], lumas[-1]), (lumas[0].T, lumas[-1].T)):
+        lines = _lines([plane[:, ::stride] for plane in planes], (0, 1), level)
+        heights = np.minimum(np.abs(np.diff(lines)), _TALLEST_STEP).mean(axis=1)
+        if heights.size:
+            excess = [each - 1.5 * median_filter(each, 13, mode="mirror") for each in heights]
+            if np.minimum(*excess).max() > _LEAST_STEP / 2:
+                return True
     return False
 
 

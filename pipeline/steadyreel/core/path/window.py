@@ -5,7 +5,7 @@ flow that matters is the flow where the view lies, so they are found in turns.
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from steadyreel.core.crop import Framing, best_margins, confine
 from steadyreel.core.mesh import LATTICE, Floats, half_sides, mode_fitter, motion_modes, sample
@@ -18,7 +18,7 @@ from steadyreel.core.units import HALF_DIAGONAL_PX, TICKS_PER_S
 
 _GUESS_SPAN_FRAMES = 6
 _TURNS = 3
-_STILL_PX, _STILL_SPAN_FRAMES, _STILL_ZOOM_PRICE = 0.1, 30, 1e6
+_STILL_PX, _KNOCK_TICKS, _STILL_ZOOM_PRICE = 0.1, 50, 1e6
 _WHOLE_BEND_S, _LOCAL_BEND_S = 0.3, 0.15
 _MOST_WHOLE_BEND, _MOST_LOCAL_BEND = 0.02, 0.008  # in half diagonals
 
@@ -99,10 +99,12 @@ def _believed_flow(motion: Motion, ticks: Floats) -> tuple[Floats, Floats]:
 
 
 def _zoom_prices(flow: Floats, ticks: Floats, sides: Floats) -> Floats:
-    """How much dearer than usual zooming is at each step. Before a camera that is mostly still, any zoom shows."""
-    speeds_px = np.linalg.norm(flow * sides, axis=3).mean(axis=(1, 2)) * HALF_DIAGONAL_PX / ticks
-    stillness = gaussian_filter1d((speeds_px < _STILL_PX).astype(float), _STILL_SPAN_FRAMES, mode="nearest")
-    return 1 + _STILL_ZOOM_PRICE * np.clip(2 * stillness - 0.4, 0, 1) ** 2
+    """How much dearer than usual zooming is at each step. It shows while the camera is still, and across a knock."""
+    still = np.linalg.norm(flow * sides, axis=3).mean(axis=(1, 2)) * HALF_DIAGONAL_PX / ticks < _STILL_PX
+    span = max(1, round(_KNOCK_TICKS / ticks.mean()))
+    shares = np.convolve(np.r_[np.ones(span), still, np.zeros(span)], np.ones(span) / span, "valid")
+    is_knock = np.minimum(shares[: len(still)], shares[span + 1 :]) > 0.4
+    return 1 + _STILL_ZOOM_PRICE * (is_knock | (uniform_filter1d(still * 1.0, 9, mode="nearest") > 0.6))
 
 
 def _carry(rigid_flow: Floats) -> Floats:

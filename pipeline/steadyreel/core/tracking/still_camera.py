@@ -17,7 +17,7 @@ _LAG_FRAMES, _HISTORY_FRAMES = 6, 20
 _LEAST_TEXTURE, _LEAST_MOVEMENT = 0.6, 1.0  # a cell's mean fine detail, and its change, in grey levels
 _MOST_CHANGE = 0.45  # over the detail; unrelated pictures have about 1.4
 _LEAST_SHARE, _LEAST_SPAN = 0.12, 0.6  # of the cells; of the width and of the height
-_OVERLAY_LIKENESS, _LIKENESS_RATE = 0.14, 0.2
+_OVERLAY_LIKENESS, _LIKENESS_RATE, _OVERLAY_EVERY = 0.14, 0.35, 3
 
 
 class _Seen(NamedTuple):
@@ -31,7 +31,8 @@ class StillCameraDetector:
     def __init__(self) -> None:
         self._history = deque[_Seen](maxlen=_HISTORY_FRAMES)
         self._likeness: float | None = None
-        self._frames_to_wait = 0
+        self._frames_to_wait = self._still_frames = 0
+        self._is_overlaid = False
 
     def is_still(self, thumbnail: Pixels, hidden: Pixels | None = None) -> bool:
         """Whether the camera stood still from the frame before to this one."""
@@ -49,10 +50,13 @@ class StillCameraDetector:
         change = np.maximum(*(_cells(cv2.absdiff(seen.detail, each.detail)) for each in earlier[:2]))
         still = visible & (texture > _LEAST_TEXTURE) & (change < _MOST_CHANGE * texture)
         if not _is_widespread(still, visible):
-            self._frames_to_wait = _LAG_FRAMES // 2
+            self._frames_to_wait, self._still_frames = _LAG_FRAMES // 2, 0
             return False
         self._frames_to_wait = max(0, self._frames_to_wait - 1)
-        return not self._has_overlay(seen, earlier, change * visible) and not self._frames_to_wait
+        if self._still_frames % _OVERLAY_EVERY == 0:
+            self._is_overlaid = self._has_overlay(seen, earlier, change * visible)
+        self._still_frames += 1
+        return not self._is_overlaid and not self._frames_to_wait
 
     def _has_overlay(self, seen: _Seen, earlier: list[_Seen], change: Floats) -> bool:
         """Whether the cells that change most keep some of their finest detail in its place."""
@@ -70,7 +74,8 @@ class StillCameraDetector:
 def _is_widespread(still: np.ndarray, visible: np.ndarray) -> bool:
     if still.sum() <= _LEAST_SHARE * visible.sum():
         return False
-    (top, left), (bottom, right) = np.percentile(np.argwhere(still), [5, 95], axis=0)
+    places = np.sort(np.argwhere(still), axis=0)
+    (top, left), (bottom, right) = places[len(places) // 20], places[-1 - len(places) // 20]
     rows, columns = visible.any(axis=1).sum(), visible.any(axis=0).sum()
     return bool(min((bottom - top + 1) / rows, (right - left + 1) / columns) > _LEAST_SPAN)
 
