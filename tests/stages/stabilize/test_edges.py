@@ -66,14 +66,18 @@ def test_a_smaller_output_is_filled_too(tmp_path):
 
 
 def test_the_live_stabilizer_fills_from_the_frames_before():
-    film, stabilizer, buffer = Film(60), steadyreel.Stabilizer(method="tracker"), np.empty((144, 256, 3), np.uint8)
+    film, stabilizer, buffer = (
+        Film(60, shake_px=5),
+        steadyreel.Stabilizer(method="tracker"),
+        np.empty((144, 256, 3), np.uint8),
+    )
     outputs, warps = [], []
     for frame in film.frames:
         buffer[:] = frame  # as a camera's driver reuses it
         outputs.append(cv2.cvtColor(stabilizer(buffer), cv2.COLOR_RGB2GRAY))
         warps.append(stabilizer.last_warp)
     errors = fill_errors(film, warps, outputs)
-    assert len(errors) > 0.003 * np.size(outputs) and errors.mean() < 4 and crop_of(np.array(warps)).mean() > 0.92
+    assert len(errors) > 0.001 * np.size(outputs) and errors.mean() < 4 and crop_of(np.array(warps)).mean() > 0.89
 
 
 @pytest.mark.parametrize("edges", ["fill", "crop"])

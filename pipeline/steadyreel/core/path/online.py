@@ -21,7 +21,8 @@ Each is (x, y, roll, zoom). An offset of 1 uses up that axis's room, a tick is 1
 
 _ZOOM_SHARE, _ROLL_SHARE = 0.08, 0.6  # of the margin; what they use is taken from the shifts
 _BEND_FADE_TICKS = 5.0
-_WIDENING, _ZOOM_IN_TICKS, _ZOOM_OUT_PER_TICK, _PUSH_FADE_TICKS = 0.97, 20.0, 1e-4, 15.0
+_WIDEST_VIEW = 0.93  # earlier frames seldom show the side that the camera turns to
+_ZOOM_IN_TICKS, _ZOOM_OUT_PER_TICK, _PUSH_FADE_TICKS = 10.0, 1e-4, 15.0
 _MOST_BEND = 0.008  # in half diagonals
 
 
@@ -90,7 +91,7 @@ class ViewWidener:
     """Widens the online path's views for filled edges. Where earlier frames fail, it gives way and slowly zooms in."""
 
     def __init__(self, min_crop: float) -> None:
-        self._min_crop, self._widest = min_crop, max(1.0, _WIDENING / min_crop)
+        self._min_crop, self._widest = min_crop, max(1.0, _WIDEST_VIEW / min_crop)
         self._scale, self._push, self._time_s = self._widest, np.zeros(2), 0.0
 
     def widened(self, warp: Floats, options: Floats, time_s: float, cut: bool) -> Floats:

@@ -69,7 +69,7 @@ def agree(places: Complexes, vectors: Complexes, rounds: int = 4) -> Consensus:
         weights /= weights.sum(axis=1, keepdims=True) + 1e-12
         centre, mean = ((weights * values).sum(axis=1, keepdims=True) for values in (places, known))
         arms = places - centre
-        # The 100 keeps a huddle of points from claiming a turn.
+        # The 100 damps the turn where the points lie too close together to show one.
         inertia = (weights * np.abs(arms) ** 2).sum(axis=1, keepdims=True) + 100
         twist = (weights * known * arms.conj()).sum(axis=1, keepdims=True) / inertia
         shift = mean - twist * centre

@@ -8,7 +8,7 @@ from steadyreel.core.tracking.motion_fit import motion_of
 from steadyreel.core.tracking.tracker import Tracker
 from steadyreel.core.warp import warped
 
-_GAIN = 0.15  # drift is slow, so mending it slowly adds none of the comparison's own noise
+_GAIN = 0.15  # drift is slow, so correcting it slowly adds none of the comparison's own noise
 _LEAST_CONFIDENCE = 0.5
 _FURTHEST = 0.5  # in unit coordinates; further from the key frame than this, a new one is taken
 _PATIENCE_FRAMES = 30

@@ -22,8 +22,8 @@ _WEAKEST_CORNER = 2e-5
 _WORST_MISMATCH = 0.8  # of a window's own contrast
 _LUCKY_SHARE = 0.33  # between unrelated pictures, this many of the points can find some match
 _RESEED_EVERY = 8
-_GLIMPSE_SIDE = 40
-_REACH = 8  # how far a jolt may have moved the picture, in pixels of the glimpse
+_COARSE_SIDE = 40
+_REACH = 8  # how far a jolt may have moved the picture, in pixels at that size
 _LEAST_LIKENESS = 0.6
 
 
@@ -192,12 +192,12 @@ def _count(points: Floats) -> int:
 
 def is_cut(before: Pixels, after: Pixels) -> bool:
     """Whether two grey frames, between which little could be tracked, belong to different shots."""
-    first, second = _glimpse(before), _glimpse(after)
+    first, second = _coarse(before), _coarse(after)
     middle = second[_REACH:-_REACH, _REACH:-_REACH]
     return float(cv2.matchTemplate(first, middle, cv2.TM_CCOEFF_NORMED).max()) < _LEAST_LIKENESS
 
 
-def _glimpse(frame: Pixels) -> np.ndarray:
+def _coarse(frame: Pixels) -> np.ndarray:
     """The frame's shapes, without the broad light and shade that many shots share, such as a sky over the ground."""
-    small = cv2.resize(frame, (_GLIMPSE_SIDE, _GLIMPSE_SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
+    small = cv2.resize(frame, (_COARSE_SIDE, _COARSE_SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
     return small - cv2.blur(small, (7, 7))
