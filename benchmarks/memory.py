@@ -68,7 +68,7 @@ def workers(clip: Path, /, cases: tuple[str, ...] = tuple(CASES), inputs: Path |
         print_table(["video", "frames", "first tenth, GB", "peak, GB", "estimate, GB"], rows)
 
 
-def corpus(clip: Path, /, cap_gb: float = 8, cores: int = 4, inputs: Path | None = None) -> None:
+def corpus(clip: Path, /, cap_gb: float = 9, cores: int = 4, inputs: Path | None = None) -> None:
     """Ten videos from 360p to 8K in one run, and the most memory that all its processes held together.
 
     Args:

@@ -5,7 +5,7 @@ from steadyreel.media.info import VideoInfo
 from steadyreel.stages.stabilize.frames import held_bytes
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
-_LIBRARY_BYTES = 640_000_000  # torch, the generator, PyAV and Ray
+_LIBRARY_BYTES = 700_000_000  # torch, the generator, PyAV and Ray
 _SCORING_LIBRARY_BYTES = 300_000_000  # without torch
 _CUDA_BYTES = 2_000_000_000  # an allowance for its libraries, not a measurement
 _BYTES_PER_FRAME = 1_500  # of the whole video: its times, scores and index
