@@ -1,10 +1,10 @@
 """Times `--help`, and `query`, `report` and `explain` on made-up rows, beside a bare `import torch`."""
 
+import os
 import random
 import statistics
 import subprocess
 import sys
-import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -25,17 +25,18 @@ _TROUBLES = [
 ]
 
 
-def main(rows: int = 100_000, repeats: int = 5, keep: Path | None = None) -> None:
-    """Prints the median wall time of each whole process.
+def main(rows: int = 1_000_000, repeats: int = 3, keep: Path | None = None) -> None:
+    """Prints the median CPU time of each whole process.
 
     Args:
         rows: How many rows to make up.
         repeats: How often to run each command.
-        keep: A new folder in which to leave the rows and the report.
+        keep: A folder in which to leave the rows and the report. Rows that are there already are used as they are.
     """
     with TemporaryDirectory() as scratch:
         output = str(keep or scratch)
-        write_made_up_rows(Place.of(output), rows)
+        if not Path(output, "metrics").exists():
+            write_made_up_rows(Place.of(output), rows)
         steadyreel = str(Path(sys.executable).with_name("steadyreel"))
         commands = {
             "`import torch`": [sys.executable, "-c", "import torch"],
@@ -47,13 +48,17 @@ def main(rows: int = 100_000, repeats: int = 5, keep: Path | None = None) -> Non
         seconds: dict[str, list[float]] = {name: [] for name in commands}
         for _ in range(repeats):
             for name, command in commands.items():
-                started = time.perf_counter()
+                started = _children_cpu_s()
                 subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-                seconds[name].append(time.perf_counter() - started)
+                seconds[name].append(_children_cpu_s() - started)
     medians = {name: statistics.median(times) for name, times in seconds.items()}
-    print(f"| {rows:,} rows | seconds | of `import torch` |\n|---|---|---|")
+    print(f"| {rows:,} rows | CPU seconds | of `import torch` |\n|---|---|---|")
     for name, median in medians.items():
         print(f"| {name} | {median:.2f} | {median / medians['`import torch`']:.2f} |")
+
+
+def _children_cpu_s() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def write_made_up_rows(output: Place, count: int) -> None:
