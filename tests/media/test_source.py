@@ -1,9 +1,12 @@
 """Frames as the stages get them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 from steadyreel.errors import UsageError
+from steadyreel.media.copy import copy_streams
 from steadyreel.media.render import render
 from steadyreel.media.settings import EncodeSettings
 from steadyreel.media.source import open_source
@@ -73,3 +76,18 @@ def test_the_same_pictures_give_the_same_bytes(tmp_path):
 def test_writing_no_frames_is_an_error(tmp_path):
     with pytest.raises(UsageError, match="no frames"):
         write_video(tmp_path / "a.mp4", [])
+
+
+def test_a_source_that_was_never_decoded_is_copied_too(tmp_path):
+    written = copy_streams(open_source(make_clip(tmp_path / "a.mkv")), tmp_path / "copy", EncodeSettings())
+
+    assert (written.encoder, len(read_frames(written.path))) == (None, 12)
+
+
+def test_two_threads_read_one_source_at_once(tmp_path):
+    source = open_source(make_clip(tmp_path / "a.mkv", scene(40, shake=2)))
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: [frame.planes[0].tobytes() for frame in source.frames(2)], range(2))
+
+    assert first == second == [planes_of(frame)[0].tobytes() for frame in read_frames(source.path)]

@@ -1,6 +1,7 @@
 """Writes a source unwarped: its streams are copied, and encoded only where a copy would not do."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -32,9 +33,10 @@ _EDGE_TRIM_PIXELS = 16  # A crop of one macroblock hides padding or blanking, an
 def copy_streams(source: Source, destination_stem: Path, settings: EncodeSettings, threads: int = 1) -> Written:
     """Write the source as it is, less its location and dropped tracks, to the stem plus the container's extension.
 
-    Call it after a full pass over the frames, which finds any broken timestamps. Where the picture is encoded instead,
-    `why_encoded` of the result says why.
+    Where the picture is encoded instead, `why_encoded` of the result says why.
     """
+    if not source.findings.times_s:  # Only a full pass finds broken timestamps and changes of format.
+        deque(source.frames(threads), maxlen=0)
     why = _why_not_to_copy(source, settings)
     if why is None:
         if written := _try_copy(source, destination_stem, settings):
