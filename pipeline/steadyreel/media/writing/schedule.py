@@ -53,8 +53,8 @@ def schedule_of(source: Source) -> Schedule | None:
     last_length_s = lengths[last] * float(source.tick) or float(1 / source.info.frame_rate)
     tick = fine_time_base(source.tick)
     pts, dts, durations = _in_ticks(times_s, last_length_s, tick)
-    shown_s = pts[~hidden].min() * float(tick), (pts + durations)[~hidden].max() * float(tick)
-    return Schedule(tick, pts, dts, durations, shown_s)
+    ends = pts + np.minimum(durations, max(1, round(last_length_s / tick)))  # The next frame may be a hidden one.
+    return Schedule(tick, pts, dts, durations, (pts[~hidden].min() * float(tick), ends[~hidden].max() * float(tick)))
 
 
 def _in_ticks(times_s: np.ndarray, last_length_s: float, tick: Fraction) -> tuple[np.ndarray, ...]:
