@@ -26,7 +26,7 @@ def film(folder: Path, /) -> None:
     for seed, (name, (carrier, size)) in enumerate(_SCENES.items()):
         if not (path := folder / f"{name}.mp4").exists():
             rng = np.random.default_rng(seed)
-            jolts, flat = shake(rng, _FRAMES, _FPS, carrier, size), np.zeros(LATTICE.shape[:2])
+            jolts, flat = shake(rng, _FRAMES, _FPS, carrier, size) * [1, 1, 0.3, 1], np.zeros(LATTICE.shape[:2])
             pan = np.outer(np.linspace(-0.08, 0.08, _FRAMES), [1, 0, 0, 0])
             views, town = Lens(16 / 9, 0.3, 0.2 * LATTICE[..., 1], flat).views(pan, jolts, jolts), _town(rng)
             write_video(path, (_shot(town, view, "Captions stay put" * (name == "walking")) for view in views), _FPS)

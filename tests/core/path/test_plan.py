@@ -4,7 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from steadyreel.core.crop import crop_of
+from steadyreel.core.crop import CORNERS, corners_of, crop_of
 from steadyreel.core.mesh import LATTICE, mode_fitter, motion_modes, sample, unwarp
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.plan import PathPlanner
@@ -41,6 +41,18 @@ def test_the_crop_limit_holds_whatever_the_motion(seed):
     motion = Motion(motion.flow + rng.normal(0, 0.01, motion.flow.shape), rng.random(frames), rng.random(frames) < 0.1)
     times_s = np.cumsum(rng.choice([1e-4, 1 / 240, 1 / 30, 1 / 30, 5], frames))
     assert_framed(plan(motion, times_s, min_crop=min_crop, lock=seed % 3 == 0), min_crop)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_filled_view_keeps_to_its_margins_and_to_the_crop_limit(seed):
+    rng, min_crop = np.random.default_rng(seed), [0.85, 0.95, 0.999][seed % 3]
+    motion, times_s = filmed_motion(40, seed, size=rng.uniform(0.02, 0.1), lens=Lens.random(rng, ASPECT))
+    margins = np.concatenate([np.zeros((40, 1, 4, 2)), rng.uniform(-0.05, 0.3, (40, 3, 4, 2))], axis=1)
+    planner = PathPlanner(ASPECT, PathSettings(min_crop=min_crop), 120)
+    warps = np.concatenate([planner.add(motion, times_s, margins), planner.finish()])
+    beyond = corners_of(warps) * CORNERS - 1
+    assert beyond.max() > 0 and (beyond[:, None] <= margins + 1e-3).all(axis=3).any(axis=1).all()
+    assert crop_of(warps.clip(-1, 1)).min() > min_crop - 1e-3
 
 
 def test_no_more_zoom_than_the_clip_needs():

@@ -104,9 +104,9 @@ def _clearances(bends: Floats, margins: Floats, framing: Framing, fills: bool) -
         for end, corner in zip((0, -1), np.flatnonzero(CORNERS[:, axis] == outward), strict=True):
             rows.append(-outward * modes[:, *side, axis][:, end])
             room.append(margins[:, corner, axis] - reach[:, end] - bulge)
-        if fills:  # what goes out on one side must not cost the other more than the limit
-            rows.append(outward * modes[:, *side, axis].mean(axis=1))
-            room.append(reach.mean(axis=1) + 2 * (1 - framing.min_crop))
+            if fills:  # what goes out on one side must not cost the other more than the limit
+                rows.append(-rows[-1])
+                room.append(reach[:, end] + 2 * (1 - framing.min_crop))
     if fills:  # never wider than the camera saw
         rows.append(-np.eye(4)[3])
         room.append(np.full(len(bends), _SPARE))
