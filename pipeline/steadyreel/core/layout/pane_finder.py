@@ -7,6 +7,7 @@ Everything is read from a few dozen lines of the full-size luma, so that the edg
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,7 +21,7 @@ _FINE_DIAGONAL = 900  # larger frames are soft at the scale of a pixel, so steps
 # In 8-bit levels.
 _LEAST_STEP, _TALLEST_STEP, _FLAT = 4, 24, 2
 _LEAST_ACTIVITY, _MOST_STILL_SHARE = 0.4, 0.15
-_LEAST_SEAM_SHARE, _LEAST_COLLAGE_SHARE = 0.6, 0.8  # of the lines, that step at the seam
+_LEAST_SEAM_SHARE, _CLEAR_SEAM_SHARE = 0.6, 0.8  # of the lines, that step at the seam
 _THINNEST_BAR_PX, _NARROWEST_PICTURE = 3, 0.15
 _SAME_SHARE = 0.004
 
@@ -96,6 +97,15 @@ def _find_pane(lumas: Sequence[np.ndarray], level: int, has_bars_only: bool) -> 
     return Pane(left, top, right, bottom, is_collage)
 
 
+class _Band(NamedTuple):
+    """The pixels between two seams. A seam is clear if nearly every line shows it."""
+
+    start: int
+    end: int
+    starts_clear: bool
+    ends_clear: bool
+
+
 def _picture_span(lines: Floats, stride: int) -> tuple[float, float, bool] | None:
     """Where the picture starts and ends along the lines (frames, lines, pixels), and whether it is a collage."""
     length = lines.shape[2]
@@ -106,20 +116,26 @@ def _picture_span(lines: Floats, stride: int) -> tuple[float, float, bool] | Non
     # The median passes over a title that changes once.
     activity = np.pad(np.median(np.minimum(np.abs(fine[2:] - fine[:-2]), 8).mean(axis=1), axis=0), stride, "edge")
     bounds = [(0, 0, 1.0), *_seams(lines, np.abs(differences), stride), (length, length, 1.0)]
-    bands = [(start, end, share) for (_, start, _), (end, _, share) in pairwise(bounds) if end > start]
-    wide = [band for band in bands if band[1] - band[0] > _NARROWEST_PICTURE * length]
+    bands = [
+        _Band(start, end, before > _CLEAR_SEAM_SHARE, after > _CLEAR_SEAM_SHARE)
+        for (_, start, before), (end, _, after) in pairwise(bounds)
+        if end > start
+    ]
+    wide = [band for band in bands if band.end - band.start > _NARROWEST_PICTURE * length]
     # A narrow band is picture only if all of it changes: a ticker has still margins.
-    levels = {band: np.percentile(activity[band[0] : band[1]], 50 if band in wide else 15) for band in bands}
+    levels = {band: np.percentile(activity[band.start : band.end], 50 if band in wide else 15) for band in bands}
     liveliest = max((levels[band] for band in wide), default=0)
     if liveliest < _LEAST_ACTIVITY:
         return None
-    pictures = [band for band in bands if levels[band] > 0.35 * liveliest]
-    start, end = pictures[0][0], pictures[-1][1]
-    if (
-        _still_share(lines[..., start:end:stride]) > _MOST_STILL_SHARE
-    ):  # before a still camera, a table's edge stays put too
+    # A seam that runs only part of the way may be a banner's edge, with dim scenery beyond it.
+    pictures = [
+        band for band in bands if levels[band] > (0.35 if band.starts_clear and band.ends_clear else 0.05) * liveliest
+    ]
+    start, end = pictures[0].start, pictures[-1].end
+    # Before a still camera, a table's edge stays put too.
+    if _still_share(lines[..., start:end:stride]) > _MOST_STILL_SHARE:
         return None
-    is_collage = any(share > _LEAST_COLLAGE_SHARE for *_, share in [band for band in pictures if band in wide][:-1])
+    is_collage = any(band.ends_clear for band in [band for band in pictures if band in wide][:-1])
     start, end = start * (start >= _THINNEST_BAR_PX), end if length - end >= _THINNEST_BAR_PX else length
     return start / length, end / length, is_collage
 

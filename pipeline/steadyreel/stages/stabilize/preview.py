@@ -21,6 +21,7 @@ from steadyreel.core.streams import windows
 from steadyreel.core.thumbnail import thumbnail
 from steadyreel.core.tracking.scenery import Scenery, SceneryTracker
 from steadyreel.core.tracking.tracker import Tracks
+from steadyreel.core.units import TICKS_PER_S
 from steadyreel.core.warp import warp_planes
 
 LOOK_AHEAD_FRAMES = 24
@@ -72,6 +73,8 @@ def previews(
     """The layout is surveyed in the frames that come next, or online in those before."""
     panes, graphics, pane = PaneFinder(format.bit_depth), GraphicsFinder(format.bit_depth), WHOLE_FRAME
     tracker, watermark = SceneryTracker(format.aspect), None
+    # Graphics are surveyed in five frames, which span about half a second at any rate up to 30.
+    step = min(max(round(_SAMPLE_EVERY * format.fps / TICKS_PER_S), 1), _SAMPLE_EVERY)
     reach = (LOOK_AHEAD_FRAMES, 0) if online else (0, LOOK_AHEAD_FRAMES)
     seen: Iterator[_Seen] = (_Seen.of(frame, format) for frame in frames)
     for number, (window, index) in enumerate(windows(seen if online else _opened(seen, panes), *reach)):
@@ -83,10 +86,11 @@ def previews(
             pane, graphics, watermark = found, GraphicsFinder(format.bit_depth), None
         if is_due and len(window) > 2 * _SURVEY_EVERY:
             watermark = find_watermark([pane.picture(each.thumbnail) for each in window[::_SAMPLE_EVERY]], watermark)
-        if is_due and finds_graphics:
-            if number == 0:
-                _survey(graphics, pane, window[:-_SURVEY_EVERY])
-            _survey(graphics, pane, window[_SURVEY_EVERY * (len(window) > 2 * _SURVEY_EVERY) :])
+        if finds_graphics and number % (2 * step) == 0:
+            if online or number == 0:
+                _survey(graphics, pane, window[max(0, index - 4 * step) :: step])
+            if not online:  # a little ahead, so that a caption is known by its first frame
+                _survey(graphics, pane, window[2 * step :: step])
         layout = Layout(pane, graphics.shown_in(pane.picture(luma)), watermark, ignored)
         scenery = layout.scenery(small)
         yield Preview(frame, layout, scenery, tracker.step(scenery))
@@ -114,8 +118,8 @@ def _opened(seen: Iterator[_Seen], panes: PaneFinder) -> Iterator[_Seen]:
     return chain((opening.popleft() for _ in range(len(opening))), seen)
 
 
-def _survey(graphics: GraphicsFinder, pane: Pane, window: Sequence[_Seen]) -> None:
-    if len(samples := window[::_SAMPLE_EVERY]) >= 3:
+def _survey(graphics: GraphicsFinder, pane: Pane, spaced: Sequence[_Seen]) -> None:
+    if len(samples := spaced[:5]) >= 3:
         graphics.survey(
             [pane.picture(each.luma) for each in samples], [pane.picture(each.thumbnail) for each in samples]
         )
