@@ -83,7 +83,7 @@ def test_flags_win_over_the_commands_table_and_that_over_the_top_of_the_file(par
     command = parse(settings, "in", "out", "--workers", "3", "--no-redo")
     corpus = command.corpus
     assert (corpus.workers, corpus.limit, corpus.redo, corpus.since) == (3, 7, False, "2027-01-31")
-    assert (command.settings.path.min_crop, command.settings.following.ignore) == (0.9, ((0, 0, 1, 0.25),))
+    assert (command.settings.path.min_crop, command.settings.processing.ignore) == (0.9, ((0, 0, 1, 0.25),))
 
 
 def test_ignore_takes_several_regions_and_the_flags_replace_the_files(parse):
@@ -93,7 +93,7 @@ def test_ignore_takes_several_regions_and_the_flags_replace_the_files(parse):
         "--ignore 0 .7 1 1 in out": (bottom,),
         "--ignore 0 .7 1 1 in out --ignore 0 0 1 .25": (bottom, top),
     }.items():
-        assert parse(settings, *flags.split()).settings.following.ignore == regions
+        assert parse(settings, *flags.split()).settings.processing.ignore == regions
 
 
 @pytest.mark.parametrize(

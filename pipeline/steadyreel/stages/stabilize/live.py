@@ -21,7 +21,7 @@ from steadyreel.stages.stabilize.measure import measure
 from steadyreel.stages.stabilize.plan import plan
 from steadyreel.stages.stabilize.preview import previews
 from steadyreel.stages.stabilize.profile import Weights
-from steadyreel.stages.stabilize.settings import MethodSettings, as_regions
+from steadyreel.stages.stabilize.settings import ProcessingSettings, as_regions
 
 
 @dataclass(eq=False)
@@ -54,7 +54,7 @@ class Stabilizer:
         lock: bool = False,
         warp: Literal["mesh", "perspective", "affine", "similarity"] = PathSettings.warp,
         edges: Literal["fill", "crop"] = PathSettings.edges,
-        graphics: Literal["keep", "move"] = MethodSettings.graphics,
+        graphics: Literal["keep", "move"] = ProcessingSettings.graphics,
         ignore: Region | Sequence[Region] | None = None,
         interpolation: Interpolation = "linear",
         device: str = "cuda",
@@ -62,12 +62,12 @@ class Stabilizer:
         if not fps > 0:
             raise UsageError(f"fps must be above 0, not {fps}")
         self._fps = fps
-        self._following = MethodSettings(
+        self._processing = ProcessingSettings(
             method, os.fspath(weights) if weights else None, as_regions(ignore), graphics, interpolation
         )
         self._path = PathSettings(min_crop, smoothness, lock, online=True, edges=edges, warp=warp)
         self._generator = (
-            Weights.find(self._following.weights).load(device if has_gpu() else "cpu")
+            Weights.find(self._processing.weights).load(device if has_gpu() else "cpu")
             if method == "generator"
             else None
         )
@@ -95,11 +95,11 @@ class Stabilizer:
 
     def _start(self, shape: tuple[int, ...]) -> None:
         """Sets up the streams of `--online`. They never look ahead, so each plan takes just the latest frame."""
-        following, format = self._following, FrameFormat(shape[1] / shape[0], self._fps)
+        processing, format = self._processing, FrameFormat(shape[1] / shape[0], self._fps)
         frames = iter(lambda: self._latest, None)
-        seen = previews(frames, format, following.ignore, following.graphics == "keep", online=True)
+        seen = previews(frames, format, processing.ignore, processing.graphics == "keep", online=True)
         self._plans = plan(measure(seen, format, self._path, self._generator, batch_frames=1), format, self._path)
-        self._painter = Painter(format, warp_planes, following.interpolation)
+        self._painter = Painter(format, warp_planes, processing.interpolation)
         self._shape, self._recent = shape, deque[tuple[Pixels]](maxlen=REACH_FRAMES + 1)
 
     def _check(self, frame: Pixels) -> None:

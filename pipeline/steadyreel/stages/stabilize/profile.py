@@ -46,22 +46,22 @@ class Profile:
 
     @classmethod
     def of(cls, settings: StabilizeSettings) -> Self:
-        following = settings.following
-        return cls(settings, Weights.find(following.weights) if following.method == "generator" else None)
+        processing = settings.processing
+        return cls(settings, Weights.find(processing.weights) if processing.method == "generator" else None)
 
     @property
     def columns(self) -> dict[str, Any]:
         """What every row made with this profile says."""
-        return {"method": self.settings.following.method, "weights_hash": self.weights and self.weights.hash}
+        return {"method": self.settings.processing.method, "weights_hash": self.weights and self.weights.hash}
 
     @property
     def fingerprint(self) -> dict[str, Any]:
         """The settings that affect the result, as JSON values."""
         settings = self.settings
         fingerprint: dict[str, Any] = {"render": settings.render, "save_motion": settings.save_motion}
-        for group in (settings.following, settings.path, settings.encoding, settings.scoring):
+        for group in (settings.processing, settings.path, settings.encoding, settings.scoring):
             fingerprint |= asdict(group)
-        regions = settings.following.ignore
+        regions = settings.processing.ignore
         fingerprint |= {
             "weights": self.columns["weights_hash"],
             "ignore": regions[0] if len(regions) == 1 else regions or None,

@@ -33,7 +33,7 @@ def render(video: Video, plans: Iterable[MeasuredFrame], path: Path) -> Renderin
     settings, format = video.settings, video.format
     meter, framing = Meter(settings.scoring, format.aspect), FramingMeter(settings.scoring)
 
-    painter = Painter(format, video.warp_planes, settings.following.interpolation)
+    painter = Painter(format, video.warp_planes, settings.processing.interpolation)
 
     def drawn() -> Generator[Frame]:
         sized = ((frame, _at_size(frame.planes, encoder.info)) for frame in video.frames)

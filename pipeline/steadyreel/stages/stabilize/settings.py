@@ -11,8 +11,8 @@ from steadyreel.scores.settings import ScoreSettings
 
 
 @dataclass(frozen=True)
-class MethodSettings:
-    """How frames are followed and warped."""
+class ProcessingSettings:
+    """How frames are measured and warped."""
 
     method: Literal["generator", "tracker"] = "generator"
     """What measures the motion. The tracker needs no weights, and is less sure on bad footage."""
@@ -51,7 +51,7 @@ class StabilizeSettings:
     """`auto` copies a video that is steady already, or that would come out no steadier. `never` copies and scores."""
     save_motion: bool = False
     """Also write each frame's warp, to OUTPUT/motion/."""
-    following: MethodSettings = field(default_factory=MethodSettings)
+    processing: ProcessingSettings = field(default_factory=ProcessingSettings)
     path: PathSettings = field(default_factory=PathSettings)
     encoding: EncodeSettings = field(default_factory=EncodeSettings)
     limits: Limits = field(default_factory=Limits)

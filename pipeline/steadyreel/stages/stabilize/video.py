@@ -31,11 +31,11 @@ class Video:
 
     def previews(self, meter: Meter) -> Generator[Preview]:
         """Every frame from the start, each scored on its way."""
-        following = self.settings.following
-        ignored = tuple(_stored(region, self.source.info) for region in following.ignore)
+        processing = self.settings.processing
+        ignored = tuple(_stored(region, self.source.info) for region in processing.ignore)
         with closing(iter(self.frames)) as frames:
             for preview in previews(
-                frames, self.format, ignored, following.graphics == "keep", self.settings.path.online
+                frames, self.format, ignored, processing.graphics == "keep", self.settings.path.online
             ):
                 meter.add_scenery(preview.scenery, preview.frame.time_s, preview.tracks)
                 yield preview
