@@ -26,7 +26,7 @@ _HOLDING, _LOCKING = 0.002, 1.0  # for velocity
 _LEVELLING = 5e-4  # for the horizon's tilt, squared
 # By how the edges are treated. Filling is there to keep the view, so with it the view is worth more.
 _CENTRING = {"crop": 1, "fill": 2}
-_VIEW_WORTH = {"crop": 0.0003, "fill": 0.007}  # for each pixel of half diagonal that is cropped away
+_VIEW_WORTH = {"crop": 0.0003, "fill": 0.005}  # for each pixel of half diagonal that is cropped away
 _ZOOM_CALM = {"crop": 0.02, "fill": 0.05}  # for the zoom's own speed, squared
 _TYPICAL_OFFSET_PX = 30
 _CORNER_SPARE = 0.03  # of what may be cropped
