@@ -29,10 +29,10 @@ class GraphicsFinder:
         self._known: list[Graphic] = []
         self._see_through = self._opaque = 0
 
-    def survey(self, lumas: Sequence[np.ndarray], thumbnails: Sequence[Pixels]) -> None:
-        """Looks for new graphics in a few frames spread over about half a second."""
+    def survey(self, lumas: Sequence[np.ndarray], thumbnails: Sequence[Pixels], ignored: Pixels) -> None:
+        """Looks for new graphics in a few frames spread over about half a second. What is `ignored` is no scenery."""
         found = []
-        for region, body in _candidates(thumbnails):
+        for region, body in _candidates(thumbnails, ignored):
             graphic = examine(lumas, self._level, region, body)
             self._see_through += graphic is not None and graphic.is_opaque is False
             self._opaque += graphic is not None and graphic.is_opaque is True
@@ -49,7 +49,7 @@ class GraphicsFinder:
         return tuple(graphic for graphic in self._known if graphic.is_shown(luma))
 
 
-def _candidates(thumbnails: Sequence[Pixels]) -> list[tuple[np.ndarray, np.ndarray]]:
+def _candidates(thumbnails: Sequence[Pixels], ignored: Pixels) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each, the thumbnail's pixels that it may cover, and those of its solid body."""
     heights = lasting_edges(thumbnails)
     lasting = heights >= _LEAST_EDGE
@@ -66,8 +66,8 @@ def _candidates(thumbnails: Sequence[Pixels]) -> list[tuple[np.ndarray, np.ndarr
     taken = np.isin(labels, numbers)
     if not 0 < len(numbers) <= _MOST_GROUPS or taken.mean() > MOST_AREA:
         return []
-    others = (edges_of(thumbnails[len(thumbnails) // 2]) >= _LEAST_EDGE) & ~taken
-    if np.count_nonzero(lasting & others) >= _MOST_LASTING_SHARE * np.count_nonzero(others):
+    others = (edges_of(thumbnails[len(thumbnails) // 2]) >= _LEAST_EDGE) & ~taken & (ignored == 0)
+    if others.sum() < _LEAST_EDGE_PIXELS or (lasting & others).sum() >= _MOST_LASTING_SHARE * others.sum():
         return []
     candidates = []
     for number in numbers:

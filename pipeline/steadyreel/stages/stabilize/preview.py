@@ -84,13 +84,15 @@ def previews(
             panes.survey([each.luma for each in window])
         if (found := panes.pane_of(luma)) != pane:
             pane, graphics, watermark = found, GraphicsFinder(format.bit_depth), None
+        ignored_px = pane.picture(_ignored_mask(ignored, small.shape[:2]))
         if is_due and len(window) > 2 * _SURVEY_EVERY:
-            watermark = find_watermark([pane.picture(each.thumbnail) for each in window[::_SAMPLE_EVERY]], watermark)
+            thumbnails = [pane.picture(each.thumbnail) for each in window[::_SAMPLE_EVERY]]
+            watermark = find_watermark([np.maximum(each, ignored_px) for each in thumbnails], watermark)
         if finds_graphics and number % (2 * step) == 0:
             if online or number == 0:
-                _survey(graphics, pane, window[max(0, index - 4 * step) :: step])
+                _survey(graphics, pane, window[max(0, index - 4 * step) :: step], ignored_px)
             if not online:  # a little ahead, so that a caption is known by its first frame
-                _survey(graphics, pane, window[2 * step :: step])
+                _survey(graphics, pane, window[2 * step :: step], ignored_px)
         layout = Layout(pane, graphics.shown_in(pane.picture(luma)), watermark, ignored)
         scenery = layout.scenery(small)
         yield Preview(frame, layout, scenery, tracker.step(scenery))
@@ -118,10 +120,10 @@ def _opened(seen: Iterator[_Seen], panes: PaneFinder) -> Iterator[_Seen]:
     return chain((opening.popleft() for _ in range(len(opening))), seen)
 
 
-def _survey(graphics: GraphicsFinder, pane: Pane, spaced: Sequence[_Seen]) -> None:
+def _survey(graphics: GraphicsFinder, pane: Pane, spaced: Sequence[_Seen], ignored: Pixels) -> None:
     if len(samples := spaced[:5]) >= 3:
         graphics.survey(
-            [pane.picture(each.luma) for each in samples], [pane.picture(each.thumbnail) for each in samples]
+            [pane.picture(each.luma) for each in samples], [pane.picture(each.thumbnail) for each in samples], ignored
         )
 
 
@@ -130,7 +132,13 @@ def _hidden(layout: Layout, shape: tuple[int, int]) -> Pixels:
     hidden = np.full(shape, 255, np.uint8)
     picture = layout.pane.picture(hidden)
     picture[:] = mask_of(layout.graphics, picture.shape, spare_px=1)
-    for region in layout.ignored:
+    return hidden | _ignored_mask(layout.ignored, shape)
+
+
+@lru_cache(maxsize=8)
+def _ignored_mask(regions: tuple[Region, ...], shape: tuple[int, int]) -> Pixels:
+    mask = np.zeros(shape, np.uint8)
+    for region in regions:
         left, top, right, bottom = np.round(np.tile(shape[::-1], 2) * region).astype(int)
-        hidden[top:bottom, left:right] = 255
-    return hidden
+        mask[top:bottom, left:right] = 255
+    return mask
