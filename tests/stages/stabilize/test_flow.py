@@ -55,7 +55,7 @@ def test_memory_decides_how_often_a_video_is_decoded_and_never_its_warps(run, pi
 
 
 def test_a_steady_video_is_only_scored(run, pictures, monkeypatch):
-    monkeypatch.delattr("steadyreel.stages.stabilize.worker.measure")
+    monkeypatch.delattr("steadyreel.stages.stabilize.flow.measure")
     row, decoded, _ = run(pictures[:1] * 40, 0)
     assert (row["status"], decoded) == ("unchanged", 40)
 
