@@ -2,6 +2,7 @@
 
 import atexit
 import shutil
+import sys
 import tempfile
 import uuid
 from pathlib import Path
@@ -22,6 +23,20 @@ def shared_ray():
 
     with ray_cluster(num_cpus=2, num_gpus=0):
         yield
+
+
+@pytest.fixture
+def local_host(monkeypatch):
+    """Runs use plain processes on two cores and 8 GB, although `shared_ray` may be connected."""
+    if "ray" in sys.modules:
+        monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("steadyreel.runtime.pool.local_host.usable_cores", lambda: 2)
+    monkeypatch.setattr("steadyreel.runtime.pool.local_host.free_memory_bytes", lambda: 8e9)
+
+
+@pytest.fixture(params=["local_host", "shared_ray"])
+def any_host(request):
+    request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -55,7 +55,7 @@ class ScriptedWorker:
             raise load_error
 
     def __call__(self, task):
-        self.diary.write(event="work", name=task.name)
+        self.diary.write(event="work", name=task.name, spare_threads=task.spare_threads)
         content = task.path.read_bytes()
         if len(content) > self.max_bytes:
             raise RejectedError("too large", ReasonCode.OVER_LIMIT)
@@ -77,6 +77,8 @@ class ScriptedWorker:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             case "crash":
                 os.kill(os.getpid(), signal.SIGKILL)
+            case "freeze":
+                os.kill(os.getpid(), signal.SIGSTOP)
             case "hang":
                 time.sleep(600)
             case "replace":

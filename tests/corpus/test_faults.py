@@ -81,19 +81,22 @@ def test_a_copy_that_a_killed_worker_abandoned_is_removed(night):
 
 
 @pytest.mark.parametrize(
-    ("stop", "in_process", "exit_status", "status"),
+    ("stop", "where", "exit_status", "status"),
     [
-        (signal.SIGINT, True, -signal.SIGINT, "interrupted"),
-        (signal.SIGTERM, False, 128 + signal.SIGTERM, "interrupted"),
-        (signal.SIGKILL, False, -signal.SIGKILL, "running"),
+        (signal.SIGINT, {}, -signal.SIGINT, "interrupted"),
+        (signal.SIGINT, {"in_process": False}, -signal.SIGINT, "interrupted"),
+        (signal.SIGTERM, {"in_process": False}, 128 + signal.SIGTERM, "interrupted"),
+        (signal.SIGKILL, {"in_process": False}, -signal.SIGKILL, "running"),
+        (signal.SIGTERM, {"in_process": False, "ray_address": "local"}, 128 + signal.SIGTERM, "interrupted"),
+        (signal.SIGKILL, {"in_process": False, "ray_address": "local"}, -signal.SIGKILL, "running"),
     ],
 )
-def test_a_rerun_finishes_what_a_killed_driver_began(night, tmp_path, stop, in_process, exit_status, status):
+def test_a_rerun_finishes_what_a_killed_driver_began(night, tmp_path, stop, where, exit_status, status):
     gate, scratch = tmp_path / "gate", tmp_path / "scratch"
     night.settings["scratch"] = str(scratch)
     night.upload({"first.mp4": "x" * 1000, "second.mp4": f"await {gate}", "third.mp4": "x"})
     ledger = Ledger(night.output / "ledger/script")
-    with subprocess.Popen(night.command(in_process=in_process, workers=1), preexec_fn=hear_ctrl_c) as driver:
+    with subprocess.Popen(night.command(workers=1, **where), preexec_fn=hear_ctrl_c) as driver:
         wait_until(lambda: driver.poll() or ("second.mp4" in night.diary.names() and len(ledger.read())))
         driver.send_signal(stop)
     assert (driver.returncode, night.saved_summary()["status"]) == (exit_status, status)

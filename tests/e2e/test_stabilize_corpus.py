@@ -6,7 +6,7 @@ from steadyreel.store.metrics_motion import read_motion
 from tests.clips import shaky_clip
 
 
-def test_warps_depend_neither_on_the_workers_nor_on_the_video_before(tmp_path, shared_ray):
+def test_warps_depend_neither_on_the_workers_nor_on_the_video_before(tmp_path, local_host):
     uploads = tmp_path / "uploads"
     (uploads / "day 1").mkdir(parents=True)
     names = ["a.mp4", "a.MOV", "day 1/b.mp4"]

@@ -19,12 +19,12 @@ from steadyreel.runtime import gpu
 from steadyreel.runtime.cluster import ray_cluster
 from tests.scripted import Night
 
-with ray_cluster(num_cpus=4, num_gpus=2, _memory=16e9):
+with ray_cluster(num_cpus=4, num_gpus=2, _memory=32e9):
     for name, torch_sees_them, workers in (("cpu-build", False, 1), ("cuda-build", True, 4)):
         gpu.has_gpu = lambda: torch_sees_them
         night = Night(f"{sys.argv[1]}/{name}", f"{sys.argv[1]}/{name}.diary")
         night.upload({f"{number}.mp4": f"meet {workers}" for number in range(2 * workers - 1)})
-        night.run(workers_per_gpu=2)
+        night.run()
 assert "torch" not in sys.modules
 """
 RAISE_LOOPBACK_AND_RUN = """
@@ -87,7 +87,9 @@ def test_a_private_ray_reaches_only_loopback_and_its_workers_keep_the_users_sett
     night = Night(tmp_path, tmp_path / "diary")
     night.upload({"a.mp4": "plod 1"})
     users_own = {"PATH": os.environ["PATH"], "PYTHONPATH": os.environ["PYTHONPATH"], "HOME": str(tmp_path)}
-    subprocess.run([*traced, *night.command()], check=True, env=users_own | {"AWS_PROFILE": "uploads"})
+    subprocess.run(
+        [*traced, *night.command(ray_address="local")], check=True, env=users_own | {"AWS_PROFILE": "uploads"}
+    )
 
     trace = (tmp_path / "trace").read_text()
     addresses = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"(?:::ffff:)?([^"]+)"', trace))

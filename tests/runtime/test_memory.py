@@ -4,18 +4,18 @@ import sys
 import time
 
 import pytest
-import ray
 
 from steadyreel.errors import ReasonCode
 from steadyreel.runtime.memory import NeedsMemory, free_memory_bytes
 from steadyreel.runtime.pool.contract import Failed, Finished
+from steadyreel.runtime.pool.launch import Launcher
 from steadyreel.runtime.pool.pool import Pool
 from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue
 from steadyreel.runtime.sizing import Demand, Resources
 
 FAULTS_OF_NEW_FRAMES = """
 import resource, threading
-from steadyreel.runtime.memory import reuse_freed_memory
+from steadyreel.runtime.process import own_this_process
 
 def decode():
     for _ in range(2):
@@ -24,7 +24,7 @@ def decode():
         del frames
     print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 
-reuse_freed_memory()
+own_this_process()
 threading.Thread(target=decode).start()
 """
 
@@ -34,32 +34,34 @@ def test_a_second_video_reuses_the_memory_of_the_first():
     assert int(subprocess.check_output([sys.executable, "-c", FAULTS_OF_NEW_FRAMES])) < 1000
 
 
-def test_large_jobs_run_on_fewer_workers_and_never_overcommit_the_node(shared_ray):
-    class Handler:
-        """A job is the bytes that it needs. Its result is when it held them, and with how many threads."""
+class Handler:
+    """A job is the bytes that it needs. Its result is when it held them, and with how many threads."""
 
-        def __init__(self, resources):
-            self.resources = resources
+    def __init__(self, resources):
+        self.resources = resources
 
-        def work(self, needed_bytes, progress):
-            threads, began = self.resources.affordable_threads(lambda _: needed_bytes), time.monotonic()
-            time.sleep(0.3)
-            return began, time.monotonic(), threads
+    def work(self, needed_bytes, progress, spare_threads):
+        threads, began = self.resources.affordable_threads(lambda _: needed_bytes), time.monotonic()
+        time.sleep(0.3)
+        return began, time.monotonic(), threads
 
-        def fetch(self, job, progress):
-            return job
+    def fetch(self, job, progress):
+        return job
 
-        deliver = fetch
+    deliver = fetch
 
-        def close(self):
-            pass
+    def close(self):
+        pass
 
-    node_bytes = ray.cluster_resources()["memory"]
-    small, large, impossible = (int(share * node_bytes) for share in (0.4, 0.7, 1.1))
+
+def test_large_jobs_run_on_fewer_workers_and_never_overcommit_the_node(any_host):
     events = []
-    jobs = [QueuedJob(job) for job in (large, small, impossible, small, large, small, small)]
-    queue = RetryQueue(jobs, 2, events.append)
-    Pool(Handler, queue, Demand(), events.append, stall_seconds=60, may_grow=False, prefetch=True).run()
+    with Launcher(None, [], wants_gpus=False).host(jobs=1, size_bytes=0) as host:
+        host.may_grow, node_bytes = False, host.nodes()[0].memory_bytes
+        small, large, impossible = (int(share * node_bytes) for share in (0.4, 0.7, 1.1))
+        jobs = [QueuedJob(job) for job in (large, small, impossible, small, large, small, small)]
+        queue = RetryQueue(jobs, 2, events.append)
+        Pool(host, Handler, queue, Demand(), events.append, stall_seconds=60, prefetch=True).run()
 
     done = [event for event in events if isinstance(event, Finished)]
     assert sorted((event.job, event.attempts) for event in done) == [(small, 1)] * 4 + [(large, 1)] * 2

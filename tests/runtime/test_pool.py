@@ -1,4 +1,4 @@
-"""The actor pool on a real Ray, by way of the scripted stage."""
+"""The actor pool in plain processes and on a real Ray, by way of the scripted stage."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from tests.scripted import Night
 
 
 @pytest.fixture
-def night(shared_ray, tmp_path):
+def night(any_host, tmp_path):
     return Night(tmp_path, tmp_path / "diary", scratch=str(tmp_path / "scratch"))
 
 
@@ -32,14 +32,14 @@ def test_a_crash_is_retried_and_a_file_that_always_crashes_cannot_stall_the_run(
 
 
 def test_the_deadline_follows_progress(night):
-    night.upload({"stuck.mp4": "hang", "long.mp4": "plod 6"})
-    night.run(stall_seconds=4, attempts=1)
+    night.upload({"stuck.mp4": "hang", "long.mp4": "plod 3"})
+    night.run(stall_seconds=2, attempts=1)
     rows = night.latest_rows()
     assert rows["long.mp4"]["status"] == "stabilized"
-    assert "no progress for 4 s" in rows["stuck.mp4"]["reason"]
+    assert "no progress for 2 s" in rows["stuck.mp4"]["reason"]
 
 
-def test_on_s3_a_fault_costs_only_its_own_file_an_attempt(shared_ray, bucket, tmp_path):
+def test_on_s3_a_fault_costs_only_its_own_file_an_attempt(any_host, bucket, tmp_path):
     night = Night(bucket, tmp_path / "diary", scratch=str(tmp_path / "scratch"))
     night.upload({"gpu-error.mp4": "raise-once CUDA error"} | {f"{number}.mp4": "x" for number in range(6)})
     night.run(workers=1)

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 
 from steadyreel.cli.commands import COMMANDS, command_class
 from steadyreel.errors import SteadyreelError, UsageError
-from steadyreel.runtime.memory import reuse_freed_memory
+from steadyreel.runtime.process import loading_for_good, own_this_process
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `steadyreel ARGUMENTS` and return its exit status."""
-    if arguments is None:  # the process is ours
+    if arguments is None:
         arguments = sys.argv[1:]
-        reuse_freed_memory()
+        own_this_process()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may lack a name's letters
     name = _parser().parse_args(arguments[:1]).command
@@ -33,9 +33,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(name: str, arguments: Sequence[str]) -> int:
-    from steadyreel.cli.flags import parse_command
+    with loading_for_good():
+        from steadyreel.cli.flags import parse_command
 
-    return parse_command(name, command_class(name), arguments).run() or 0
+        command = parse_command(name, command_class(name), arguments)
+    return command.run() or 0
 
 
 def _parser() -> argparse.ArgumentParser:

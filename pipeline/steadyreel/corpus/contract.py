@@ -79,6 +79,8 @@ class Task:
     details: Any = None
     settings: Any = None
     """The stage's settings for this item, where they differ from those that the worker was made with."""
+    spare_threads: int = 0
+    """How many threads it may use beyond its own, since other workers will run out of work."""
 
 
 @dataclass(frozen=True)
@@ -124,3 +126,5 @@ class Stage:
     """This stage as it is for a name that matches the rules of these numbers."""
     task_settings: Any = None
     """Becomes `Task.settings`."""
+    modules: Sequence[str] = ()
+    """The slow imports of its workers. On one machine they are done once for all workers, while the run is planned."""

@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,7 +26,10 @@ from steadyreel.corpus.upgrade import amend_old_problems
 from steadyreel.errors import ReasonCode, SteadyreelError, UsageError
 from steadyreel.runtime.display import open_display, printable
 from steadyreel.runtime.pool.in_process import run_in_process
+from steadyreel.runtime.pool.launch import Launcher
+from steadyreel.runtime.pool.pool import Pool
 from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue
+from steadyreel.runtime.process import import_ahead
 from steadyreel.runtime.scratch import sweep
 from steadyreel.runtime.signals import exiting_on_sigterm
 from steadyreel.runtime.sizing import Demand
@@ -44,8 +47,14 @@ def run_corpus(stage: Stage, corpus: Corpus, output: str | Place, settings: Corp
     """Do what is not yet done. A wrong call raises UsageError; what else goes wrong is in the summary."""
     began, output = time.monotonic(), Place.of(output)
     _check_output(output)
-    tombstones = Tombstones(output)  # before any name is read from the ledger
-    run = _Run(stage, corpus, output, settings, Ledger(layout.ledger_folder(output, stage)), tombstones)
+    with _launcher(stage, corpus, output, settings) as launcher:
+        tombstones = Tombstones(output)  # before any name is read from the ledger
+        ledger = Ledger(layout.ledger_folder(output, stage))
+        return _carry_through(_Run(stage, corpus, output, settings, ledger, tombstones, launcher), began)
+
+
+def _carry_through(run: "_Run", began: float) -> Summary:
+    corpus, settings = run.corpus, run.settings
     plan, summary = run.plan()
     if settings.dry_run:
         summary.status = "planned"
@@ -92,6 +101,7 @@ class _Run:
     settings: CorpusSettings
     ledger: Ledger
     tombstones: Tombstones
+    launcher: Launcher | None  # None where the work is done in this process
 
     def plan(self) -> tuple[Plan, Summary]:
         stage, corpus = self.stage, self.corpus
@@ -172,39 +182,42 @@ class _Run:
                     is_missing = job.item.source and not job.item.source.version
                     code = ReasonCode.SOURCE_GONE if is_missing else ReasonCode.BAD_NAME
                     reporter.count(job.end_unread(REJECTED, job.item.problem, code))
-            if queued := [QueuedJob(job, is_suspect=job.why == "retry") for job in plan.jobs if not job.item.problem]:
-                self._hand_out(RetryQueue(queued, self.settings.attempts, reporter), reporter)
+            if jobs := [job for job in plan.jobs if not job.item.problem]:
+                self._hand_out(jobs, reporter)
         return reporter.failed
 
-    def _hand_out(self, queue: RetryQueue, reporter: RunReporter) -> None:
+    def _hand_out(self, jobs: list[Job], reporter: RunReporter) -> None:
         stage, corpus, settings = self.stage, self.corpus, self.settings
+        queued = [QueuedJob(job, is_suspect=job.why == "retry", weight=reporter.weight(job)) for job in jobs]
+        queue = RetryQueue(queued, settings.attempts, reporter)
         places = (corpus.root, corpus.follows_links, self.output, settings.scratch)
         make_handler = partial(CorpusHandler, stage.make_worker, stage.label, *places)
         device = settings.device if stage.uses_gpu else "cpu"
         demand = Demand(settings.workers, settings.threads, device, settings.workers_per_gpu, stage.worker_memory_bytes)
-        if corpus.is_one_file or settings.in_process:
+        if self.launcher is None:
+            import_ahead(stage.modules)
             run_in_process(make_handler, queue, demand, reporter)
             return
-
-        from steadyreel.runtime.cluster import ray_cluster
-        from steadyreel.runtime.counters import Counters
-        from steadyreel.runtime.pool.pool import Pool
-
         try:
-            with ray_cluster(settings.ray_address) as is_private:
-                reporter.counters = None if is_private else Counters(stage.name)
+            with self.launcher.host(len(jobs), sum(job.item.size for job in jobs)) as host:
+                if host.may_grow:
+                    from steadyreel.runtime.counters import Counters
+
+                    reporter.counters = Counters(stage.name)
                 prefetch = corpus.root is not None and not corpus.root.is_local
-                Pool(
-                    make_handler,
-                    queue,
-                    demand,
-                    reporter,
-                    stall_seconds=settings.stall_seconds,
-                    may_grow=not is_private,
-                    prefetch=prefetch,
-                ).run()
+                Pool(host, make_handler, queue, demand, reporter, settings.stall_seconds, prefetch).run()
         finally:
             sweep(settings.scratch)
+
+
+def _launcher(
+    stage: Stage, corpus: Corpus, output: Place, settings: CorpusSettings
+) -> AbstractContextManager[Launcher | None]:
+    if corpus.is_one_file or settings.in_process or settings.dry_run:
+        return nullcontext()
+    uses_s3 = any(place and not place.is_local for place in (corpus.root, output))
+    modules = [*stage.modules, CorpusHandler.__module__, *["s3fs"] * uses_s3]
+    return closing(Launcher(settings.ray_address, modules, stage.uses_gpu and settings.device != "cpu"))
 
 
 def _remove_abandoned_copies(staging: Place) -> None:

@@ -62,12 +62,12 @@ class CorpusHandler:
         task = Task(item.name, item.url, path, folder / "work", progress, companions, item.details, settings)
         return replace(job, item=item, task=task, version=version_of(item), seconds=time.monotonic() - began)
 
-    def work(self, job: Job, progress: Progress) -> Job:
+    def work(self, job: Job, progress: Progress, spare_threads: int) -> Job:
         if job.task is None:
             return job
         began, began_cpu = time.monotonic(), time.process_time()
         try:
-            outcome = self._worker(replace(job.task, progress=progress))
+            outcome = self._worker(replace(job.task, progress=progress, spare_threads=spare_threads))
             outcome = replace(outcome, files={self._name_in_output(name): path for name, path in outcome.files.items()})
             for name in outcome.files:
                 self._check_name(name, job.item)

@@ -28,7 +28,7 @@ class RunReporter:
         self._recorder = recorder
         self._display = display
         self._mean_size = statistics.fmean([job.item.size for job in jobs if job.item.size] or [1])
-        self._total_weight = sum(map(self._weight, jobs))
+        self._total_weight = sum(map(self.weight, jobs))
         self._done_weight = 0.0
         self._began_at = time.monotonic()
         self._working_since: float | None = None
@@ -53,7 +53,7 @@ class RunReporter:
     def count(self, job: Job, attempts: int = 0, in_ledger: bool = True) -> None:
         outcome, summary = job.outcome, self._summary
         assert outcome is not None
-        self._done_weight += self._weight(job)
+        self._done_weight += self.weight(job)
         if outcome.status == ARCHIVED:
             summary.planned -= Counter([job.why])
             summary.skipped[ARCHIVED] += 1
@@ -76,7 +76,7 @@ class RunReporter:
 
     def _show_progress(self, heartbeat: Heartbeat) -> None:
         summary, now = self._summary, time.monotonic()
-        weight = self._done_weight + sum(self._weight(job) * min(share, 1) for job, share in heartbeat.shares)
+        weight = self._done_weight + sum(self.weight(job) * min(share, 1) for job, share in heartbeat.shares)
         share = min(weight / self._total_weight, 1)
         speed = summary.frames / (now - self._began_at)
         words = [f"{summary.counts.total():,} of {summary.planned.total():,} files"]
@@ -93,6 +93,6 @@ class RunReporter:
         if self.counters:
             self.counters.show_state(summary.files_left, heartbeat.workers, speed)
 
-    def _weight(self, job: Job) -> float:
+    def weight(self, job: Job) -> float:
         """Work goes roughly by bytes. An item without files counts as an average one."""
         return job.item.size or self._mean_size

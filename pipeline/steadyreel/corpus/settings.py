@@ -27,7 +27,7 @@ class CorpusSettings:
     manifest: str | None = None
     """A text file that names the files to take from INPUT, one a line. INPUT is then not listed."""
     only: str | None = None
-    """Do this one file of INPUT at once and without Ray, into the place where a run over all of INPUT would put it."""
+    """Do this one file of INPUT at once, in this process, into the place where a run over all of INPUT would put it."""
     follow_links: bool = False
     """Take links that lead out of INPUT, which are otherwise passed over."""
     prune: bool = False
@@ -40,12 +40,12 @@ class CorpusSettings:
     """Cores for each worker. By default, an even share."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where networks run. `auto` takes the cluster's GPUs if it has any; `cuda` waits for an autoscaler's."""
-    workers_per_gpu: int = 1
-    """How many workers share one GPU."""
+    workers_per_gpu: int | None = None
+    """Have exactly this many workers on each GPU, and none beside them. By default it follows from cores and memory."""
     ray_address: str | None = None
-    """The cluster to join. By default the one in RAY_ADDRESS, or else a private Ray on this machine."""
+    """The cluster to join. By default the one in RAY_ADDRESS, or else this machine alone. `local` is a private Ray."""
     in_process: bool = False
-    """Work in this process, one file at a time, without Ray. Nothing then guards against a crash or a hang."""
+    """Work in this process, one file at a time. Nothing then guards against a crash or a hang."""
     attempts: int = 3
     """How often a run tries a file, each time on a fresh worker, before it is `failed`."""
     stall_seconds: float = 300.0

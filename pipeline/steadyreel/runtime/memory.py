@@ -1,7 +1,5 @@
 """A worker's memory: how much there is, and keeping each job within it."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +8,6 @@ import psutil
 
 from steadyreel.errors import ReasonCode, SteadyreelError
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 # By a cgroup's controller: its folder, the file with its limit, and the statistic of what cannot be reclaimed.
 _CGROUP_FILES = {"": ("", "memory.max", "anon"), "memory": ("memory", "memory.limit_in_bytes", "total_rss")}
 
@@ -28,16 +25,6 @@ class NeedsMemory(SteadyreelError):
 def free_memory_bytes(root: Path = Path("/")) -> int:
     """What is free for this process and its children, on the machine and under every cgroup's limit."""
     return min([psutil.virtual_memory().available, *_free_in_cgroups(root)])
-
-
-def reuse_freed_memory() -> None:
-    """Keeps glibc from returning each freed frame to the system, only to fault the next one in.
-
-    That saves 5% of a 1080p run's CPU time. It lasts for the life of the process, so never call it in a caller's.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 1 << 30)):
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _free_in_cgroups(root: Path) -> Iterator[int]:

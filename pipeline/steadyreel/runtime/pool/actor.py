@@ -1,14 +1,13 @@
-"""The worker's side of the pool: a Ray actor that holds one handler, and the jobs that are between its steps."""
+"""The worker's side of the pool: it holds one handler, and the jobs that are between its steps."""
 
-import os
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import ray
-
-from steadyreel.runtime.memory import reuse_freed_memory
+from steadyreel.runtime import gpu
 from steadyreel.runtime.pool.contract import Fault, Handler
+from steadyreel.runtime.process import loading_for_good, own_this_process
 from steadyreel.runtime.sizing import Resources
 
 
@@ -34,14 +33,22 @@ class PoolActor:
         self._jobs: dict[int, _JobState] = {}
 
     def locate(self) -> str:
-        return ray.get_runtime_context().get_node_id()
+        """The node that it runs on."""
+        return "local"
+
+    def usable_gpus(self) -> list[str]:
+        return gpu.usable_gpus()
+
+    def see_only(self, name: str) -> None:
+        gpu.see_only(name)
 
     def load(self, pickled_factory: bytes, resources: Resources) -> Fault | None:
-        reuse_freed_memory()
+        own_this_process()
         if resources.device == "cpu":
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray shows every GPU to an actor that reserved none
+            gpu.see_only("")  # Ray shows every GPU to an actor that reserved none
         try:
-            self._handler = ray.cloudpickle.loads(pickled_factory)(resources)
+            with loading_for_good():
+                self._handler = pickle.loads(pickled_factory)(resources)
         except Exception as error:
             return Fault.of(error)
         return None
@@ -50,8 +57,8 @@ class PoolActor:
         self._jobs[key] = _JobState(job)
         return self._step(self._handler.fetch, key)
 
-    def work(self, key: int) -> Fault | None:
-        return self._step(self._handler.work, key)
+    def work(self, key: int, spare_threads: int) -> Fault | None:
+        return self._step(self._handler.work, key, spare_threads)
 
     def deliver(self, key: int) -> Any:
         return self._step(self._handler.deliver, key) or self._jobs.pop(key).value
@@ -63,10 +70,10 @@ class PoolActor:
     def close(self) -> None:
         self._handler.close()
 
-    def _step(self, step: Callable[..., Any], key: int) -> Fault | None:
+    def _step(self, step: Callable[..., Any], key: int, *arguments: Any) -> Fault | None:
         state = self._jobs[key]
         try:
-            state.value = step(state.value, state.progress)
+            state.value = step(state.value, state.progress, *arguments)
         except Exception as error:
             del self._jobs[key]
             return Fault.of(error)

@@ -14,16 +14,12 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-import ray
-
 from steadyreel.errors import ReasonCode
-from steadyreel.runtime.pool.actor import PoolActor
 from steadyreel.runtime.pool.contract import Fault
+from steadyreel.runtime.pool.host import Call, RemoteActor, WorkerLost
 from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue
 from steadyreel.runtime.sizing import Reservation, Resources
 
-_RemoteActor: Any = ray.remote(PoolActor)
-_THREADS = 4  # one for each step, and one for `poll`
 _LEAST_LOAD_S = 600.0
 _FETCH, _WORK, _DELIVER = range(3)
 _keys = itertools.count()
@@ -40,6 +36,7 @@ class State(Enum):
 @dataclass
 class _ActiveJob:
     queued: QueuedJob
+    spare_threads: int
     key: int = field(default_factory=lambda: next(_keys))
     is_running: bool = True
     """False once its step has ended, while it waits for the next."""
@@ -51,6 +48,7 @@ class _ActiveJob:
 class ActorHandle:
     def __init__(
         self,
+        actor: RemoteActor,
         pickled_factory: bytes,
         reservation: Reservation,
         queue: RetryQueue,
@@ -64,7 +62,7 @@ class ActorHandle:
         self.state = State.PLACING
         self.reservation = reservation
         self.node: str | None = None
-        self.calls: dict[ray.ObjectRef, Callable[[Any], None]] = {}
+        self.calls: dict[Call, Callable[[Any], None]] = {}
         """The calls under way, each with what takes its answer."""
         self._queue = queue
         self._on_start, self._on_too_large = on_start, on_too_large
@@ -72,13 +70,8 @@ class ActorHandle:
         self._steps: list[_ActiveJob | None] = [None, None, None]
         self._loading_since = 0.0
         self._is_polling = False
-        self._actor: Any = _RemoteActor.options(
-            num_cpus=reservation.cores,
-            num_gpus=reservation.gpus,
-            memory=reservation.memory_bytes or None,
-            max_concurrency=_THREADS,
-        ).remote()
-        self.calls[self._actor.locate.remote()] = partial(self._on_placed, pickled_factory, reservation.resources)
+        self._actor = actor
+        self.calls[actor.call("locate")] = partial(self._on_placed, pickled_factory, reservation.resources)
 
     @property
     def is_idle(self) -> bool:
@@ -90,18 +83,18 @@ class ActorHandle:
     def progress(self) -> list[tuple[Any, float]]:
         return [(active.queued.job, active.share) for active in self._steps if active]
 
-    def start(self, queued: QueuedJob) -> None:
-        self._steps[_FETCH] = active = _ActiveJob(queued)
-        self.calls[self._actor.fetch.remote(active.key, queued.job)] = partial(self._on_step_ended, _FETCH)
+    def start(self, queued: QueuedJob, spare_threads: int) -> None:
+        self._steps[_FETCH] = active = _ActiveJob(queued, spare_threads)
+        self.calls[self._actor.call("fetch", active.key, queued.job)] = partial(self._on_step_ended, _FETCH)
 
-    def receive(self, call: ray.ObjectRef) -> None:
+    def receive(self, call: Call) -> None:
         """Take the answer to a call that has ended."""
         if (on_answer := self.calls.pop(call, None)) is None:
             return
         try:
-            answer = ray.get(call)
-        except ray.exceptions.RayError as error:
-            self._lose(_fault_of_death(error))
+            answer = self._actor.answer(call)
+        except WorkerLost as error:
+            self._lose(Fault.of(error))
         else:
             on_answer(answer)
 
@@ -117,11 +110,11 @@ class ActorHandle:
             self._lose(Fault(cause, code=code), stalled)
         elif running and not self._is_polling:
             self._is_polling = True
-            self.calls[self._actor.poll.remote()] = self._on_polled
+            self.calls[self._actor.call("poll")] = self._on_polled
 
-    def close(self) -> list[ray.ObjectRef]:
+    def close(self) -> list[Call]:
         """Have an idle actor remove its scratch folder."""
-        return [self._actor.close.remote()] if self.state in (State.SERVING, State.DRAINING) and self.is_idle else []
+        return [self._actor.call("close")] if self.state in (State.SERVING, State.DRAINING) and self.is_idle else []
 
     def drain(self) -> None:
         """Have the actor finish the jobs that it has begun, and take no more."""
@@ -134,11 +127,11 @@ class ActorHandle:
     def kill(self) -> None:
         self.state = State.GONE
         self.calls.clear()
-        ray.kill(self._actor)
+        self._actor.kill()
 
     def _on_placed(self, pickled_factory: bytes, resources: Resources, node: str) -> None:
         self.state, self.node, self._loading_since = State.LOADING, node, time.monotonic()
-        self.calls[self._actor.load.remote(pickled_factory, resources)] = self._on_loaded
+        self.calls[self._actor.call("load", pickled_factory, resources)] = self._on_loaded
 
     def _on_loaded(self, fault: Fault | None) -> None:
         if fault:
@@ -173,12 +166,13 @@ class ActorHandle:
         if self.state is State.DRAINING and (fetched := self._steps[_FETCH]) and not fetched.is_running:
             self._steps[_FETCH] = None
             self._queue.give_back(fetched.queued)
-        for step, method in ((_DELIVER, self._actor.deliver), (_WORK, self._actor.work)):
+        for step in (_DELIVER, _WORK):
             active = self._steps[step - 1]
             if active and not active.is_running and not self._steps[step]:
                 self._steps[step - 1], self._steps[step] = None, active
                 active.is_running, active.progressed_at = True, time.monotonic()
-                self.calls[method.remote(active.key)] = partial(self._on_step_ended, step)
+                request = ("work", active.key, active.spare_threads) if step == _WORK else ("deliver", active.key)
+                self.calls[self._actor.call(*request)] = partial(self._on_step_ended, step)
 
     def _lose(self, fault: Fault, suspects: list[_ActiveJob] | None = None) -> None:
         if self.state in (State.PLACING, State.LOADING):
@@ -194,11 +188,3 @@ class ActorHandle:
                 self._queue.give_back(active.queued)
         if blamed:
             self._queue.fail(blamed.queued, fault, self.node)
-
-
-def _fault_of_death(error: Exception) -> Fault:
-    if isinstance(error, ray.exceptions.OutOfMemoryError):
-        return Fault("the worker's node ran out of memory", code=ReasonCode.OUT_OF_MEMORY)
-    if isinstance(error, ray.exceptions.RayActorError):
-        return Fault("the worker died: it crashed, ran out of memory, or lost its node", code=ReasonCode.WORKER_DIED)
-    return Fault(f"the worker failed: {error}", code=ReasonCode.WORKER_DIED)

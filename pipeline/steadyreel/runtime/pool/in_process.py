@@ -1,4 +1,4 @@
-"""Works through a queue in this process, one job at a time and without Ray."""
+"""Works through a queue in this process, one job at a time."""
 
 import time
 from contextlib import closing
@@ -24,7 +24,7 @@ def _work_until_a_fault(handler: Handler, queue: RetryQueue, listener: Listener)
             continue
         progress = _progress_of(queued, listener)
         try:
-            result = handler.deliver(handler.work(handler.fetch(queued.job, progress), progress), progress)
+            result = handler.deliver(handler.work(handler.fetch(queued.job, progress), progress, 0), progress)
         except Exception as error:
             queue.fail(queued, Fault.of(error))
             return

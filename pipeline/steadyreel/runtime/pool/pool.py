@@ -1,4 +1,4 @@
-"""Works through a queue on Ray actors that each load once.
+"""Works through a queue on actors that each load once.
 
 Plain actors, since a video needs a deadline, a bounded number of retries and a worker to itself. The pool keeps a few
 more actors waiting than the cluster holds: the autoscaler reads them as demand, a new node starts them at once, and
@@ -6,24 +6,24 @@ they vanish with the driver however it dies.
 
 A job's need of memory is known only once a worker has opened it. One that does not fit is set aside. When nothing else
 waits, the actors make way for fewer and larger ones, which take the smallest of those jobs, and so on upwards. No
-worker exceeds what it reserved from Ray, and none waits for memory.
+worker exceeds what it reserved, and none waits for memory.
 """
 
 import time
 from dataclasses import replace
 
-import ray
-
 from steadyreel.errors import UsageError
-from steadyreel.runtime.cluster import ClusterView
+from steadyreel.runtime.division import divide
 from steadyreel.runtime.gpu import no_gpu_error
 from steadyreel.runtime.pool.contract import Fault, HandlerFactory, Heartbeat, Listener
 from steadyreel.runtime.pool.handle import ActorHandle, State
+from steadyreel.runtime.pool.host import Host
 from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue, StoppedError
-from steadyreel.runtime.sizing import Demand, choose_reservation
+from steadyreel.runtime.sizing import Demand
 
 _HEARTBEAT_S = 1.0
 _LONGEST_WAIT_S = 0.1
+_LONGEST_CLOSE_S = 2.0
 _FAILED_STARTS_TO_STOP = 3
 _PATIENCE_WITHOUT_WORKERS_S = 1800.0
 
@@ -31,26 +31,24 @@ _PATIENCE_WITHOUT_WORKERS_S = 1800.0
 class Pool:
     def __init__(
         self,
+        host: Host,
         make_handler: HandlerFactory,
         queue: RetryQueue,
         demand: Demand,
         listener: Listener,
-        *,
         stall_seconds: float,
-        may_grow: bool,
         prefetch: bool,
     ) -> None:
-        """`may_grow`: nodes may be added. `prefetch`: fetching is slow enough to start it while the last job runs."""
-        self._pickled_factory = ray.cloudpickle.dumps(make_handler)
+        """`prefetch`: fetching is slow enough to start it while the last job runs."""
+        self._host = host
+        self._pickled_factory = host.pickled(make_handler)
         self._queue = queue
         self._demand = demand
         self._listener = listener
         self._stall_seconds = stall_seconds
-        self._may_grow = may_grow
         self._prefetch = prefetch
-        self._cluster = ClusterView(wants_gpus=demand.device != "cpu")
-        self._nodes = self._cluster.nodes()
-        self._reservation = choose_reservation(demand, self._nodes, queue.unfinished, may_grow)
+        self._nodes = self._host.nodes()
+        self._division = divide(demand, self._nodes, queue.unfinished, host.may_grow)
         self._actors: list[ActorHandle] = []
         self._set_aside: dict[QueuedJob, int] = {}  # with the bytes that each needs
         self._failed_starts: list[Fault] = []
@@ -58,7 +56,7 @@ class Pool:
         self._had_workers_at = time.monotonic()
 
     def run(self) -> None:
-        if not self._may_grow and not self._reservation.fits_in(self._nodes):
+        if not self._host.may_grow and not self._division.room(self._nodes):
             raise no_gpu_error()
         next_heartbeat_at = 0.0
         try:
@@ -87,7 +85,7 @@ class Pool:
 
     def _note_too_large(self, queued: QueuedJob, fault: Fault) -> None:
         assert fault.needed_bytes
-        larger = choose_reservation(replace(self._demand, memory_bytes=fault.needed_bytes), self._nodes, 1)
+        larger = divide(replace(self._demand, memory_bytes=fault.needed_bytes), self._nodes, 1).each
         if larger.resources.memory_bytes < fault.needed_bytes:
             self._queue.fail(queued, fault)
         else:
@@ -96,15 +94,15 @@ class Pool:
 
     def _move_on_to_larger_jobs(self) -> None:
         least_bytes = min(self._set_aside.values())
-        if least_bytes > self._reservation.resources.memory_bytes:
+        if least_bytes > self._division.each.resources.memory_bytes:
             self._demand = replace(self._demand, memory_bytes=least_bytes)
             jobs = self._queue.unfinished + len(self._set_aside)
-            self._reservation = choose_reservation(self._demand, self._nodes, jobs, self._may_grow)
+            self._division = divide(self._demand, self._nodes, jobs, self._host.may_grow)
         for actor in self._actors:
-            if actor.reservation.memory_bytes < self._reservation.memory_bytes:
+            if actor.reservation.memory_bytes < self._division.each.memory_bytes:
                 actor.drain()
         for queued, needed_bytes in reversed(list(self._set_aside.items())):
-            if needed_bytes <= max(least_bytes, self._reservation.resources.memory_bytes):
+            if needed_bytes <= max(least_bytes, self._division.each.resources.memory_bytes):
                 del self._set_aside[queued]
                 self._queue.resubmit(queued)
 
@@ -125,12 +123,23 @@ class Pool:
                 if actor.wants_job(prefetch and self._queue.waiting > len(serving)) and (
                     queued := self._queue.take(shunned_node=actor.node if has_choice_of_node else None)
                 ):
-                    actor.start(queued)
+                    actor.start(queued, self._spare_threads(queued, actor))
+
+    def _spare_threads(self, queued: QueuedJob, actor: ActorHandle) -> int:
+        """A job that may outlast the queue gets twice the threads, for the cores that fall idle before it ends."""
+        threads, workers = actor.reservation.threads, len(self._actors)
+        if (
+            self._host.may_grow
+            or self._demand.threads
+            or not self._queue.has_less_waiting_than(workers * queued.weight)
+        ):
+            return 0
+        return max(0, min(threads, int(self._nodes[0].cores) - threads))
 
     def _resize(self) -> None:
-        room = self._reservation.fits_in(self._nodes)
+        room = self._division.room(self._nodes)
         wanted = min(self._queue.unfinished, self._demand.workers or self._queue.unfinished)
-        wanted = min(wanted, max(2 * room, room + 2) if self._may_grow else room)
+        wanted = min(wanted, max(2 * room, room + 2) if self._host.may_grow else room)
         self._retire([actor for actor in self._in_state(State.DRAINING) if actor.is_idle])
         self._actors = [actor for actor in self._actors if actor.state is not State.GONE]
         surplus = len(self._actors) - wanted
@@ -140,9 +149,12 @@ class Pool:
             self._retire([actor for actor in self._in_state(State.SERVING) if actor.is_idle][: surplus - 1])
         if time.monotonic() >= self._next_start_at:
             for _ in range(-surplus):
+                on_gpus = sum(bool(actor.reservation.gpus) for actor in self._actors)
+                reservation = self._division.next_reservation(self._nodes, wanted, on_gpus)
                 actor = ActorHandle(
+                    self._host.start(reservation),
                     self._pickled_factory,
-                    self._reservation,
+                    reservation,
                     self._queue,
                     self._stall_seconds,
                     self._note_start,
@@ -154,8 +166,8 @@ class Pool:
         callers = {call: actor for actor in self._actors for call in actor.calls}
         if not callers:
             time.sleep(_LONGEST_WAIT_S / 4)
-        elif ray.wait(list(callers), timeout=_LONGEST_WAIT_S)[0]:
-            for call in ray.wait(list(callers), num_returns=len(callers), timeout=0)[0]:
+        else:
+            for call in self._host.wait(callers, _LONGEST_WAIT_S):
                 callers[call].receive(call)
 
     def _heartbeat(self) -> None:
@@ -165,22 +177,23 @@ class Pool:
         if working:
             self._had_workers_at = time.monotonic()
         elif time.monotonic() - self._had_workers_at > _PATIENCE_WITHOUT_WORKERS_S:
-            raise StoppedError(f"the cluster had no room for a worker ({self._reservation}) for half an hour")
-        if self._may_grow:
+            raise StoppedError(f"the cluster had no room for a worker ({self._division}) for half an hour")
+        if self._host.may_grow:
             self._follow_cluster()
         self._listener(Heartbeat(len(working), [job for actor in working for job in actor.progress()]))
 
     def _follow_cluster(self) -> None:
-        nodes = self._cluster.nodes()
+        nodes = self._host.nodes()
         if nodes != self._nodes:
             self._nodes = nodes
-            reservation = choose_reservation(self._demand, nodes, self._queue.unfinished or 1, may_grow=True)
-            if reservation != self._reservation:
-                self._reservation = reservation
+            division = divide(self._demand, nodes, self._queue.unfinished or 1, may_grow=True)
+            if division != self._division:
+                self._division = division
                 self._retire(self._in_state(State.PLACING))
 
     def _retire(self, actors: list[ActorHandle]) -> None:
-        if closing := [call for actor in actors for call in actor.close()]:
-            ray.wait(closing, num_returns=len(closing), timeout=2)
+        closing, deadline = {call for actor in actors for call in actor.close()}, time.monotonic() + _LONGEST_CLOSE_S
+        while closing and (left_s := deadline - time.monotonic()) > 0:
+            closing -= set(self._host.wait(closing, left_s))
         for actor in actors:
             actor.kill()

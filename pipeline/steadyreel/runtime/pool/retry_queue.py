@@ -11,6 +11,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import accumulate, chain
 from typing import Any
 
 from steadyreel.errors import SteadyreelError, UsageError
@@ -31,6 +32,8 @@ class QueuedJob:
     job: Any
     is_suspect: bool = False
     """It failed in an earlier run, so one more failure says nothing about the others."""
+    weight: float = 1.0
+    """Roughly in proportion to its work."""
     faults: tuple[Fault, ...] = ()
     failed_on: str | None = None
     not_before: float = 0.0
@@ -70,6 +73,9 @@ class RetryQueue:
     @property
     def unfinished(self) -> int:
         return self.waiting + len(self._taken)
+
+    def has_less_waiting_than(self, weight: float) -> bool:
+        return all(total < weight for total in accumulate(each.weight for each in chain(self._retries, self._fresh)))
 
     def take(self, shunned_node: str | None = None) -> QueuedJob | None:
         """The next job that is due, but none that has just failed on `shunned_node`."""

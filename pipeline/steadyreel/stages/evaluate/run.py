@@ -42,6 +42,7 @@ def evaluate(videos: str | Place, output: str | Place, settings: EvaluateSetting
         writes_metrics=True,
         limits=asdict(settings.limits),
         worker_memory_bytes=700 << 20,
+        modules=["steadyreel.stages.evaluate.worker"],
     )
     return run_corpus(stage, replace(found, items=items), output, corpus)
 

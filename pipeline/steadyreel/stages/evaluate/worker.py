@@ -41,7 +41,7 @@ class Evaluator:
         with _blaming_the_original():
             original = opened(task.companions[ORIGINAL]) if ORIGINAL in task.companions else None
         infos = [source.info for source in (video, original) if source]
-        threads = self._resources.affordable_threads(partial(scoring_bytes, infos))
+        threads = self._resources.affordable_threads(partial(scoring_bytes, infos), task.spare_threads)
         after = Meter(scores, video.info.aspect)
         frames = _metered(video, after, threads, task)
         if original:

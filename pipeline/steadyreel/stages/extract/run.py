@@ -29,7 +29,13 @@ def extract(pairs: str | Place, frames: str | Place, settings: ExtractSettings, 
     if all(item.problem for item in items):
         raise UsageError(f"{pairs} has no pair: it needs videos of the same name in stable/ and in unstable/")
     found = replace(found, items=items, passed_over=found.passed_over - Counter(sidecar=len(truths)))
-    stage = Stage("extract", Extractor, fingerprint={"format": FORMAT_VERSION}, worker_memory_bytes=700 << 20)
+    stage = Stage(
+        "extract",
+        Extractor,
+        fingerprint={"format": FORMAT_VERSION},
+        worker_memory_bytes=700 << 20,
+        modules=[Extractor.__module__],
+    )
     summary = run_corpus(stage, found, frames, replace(corpus, redo_stale=True))
     if not corpus.dry_run and summary.status != "stopped":
         lines = list(_write_index(items, frames, settings))

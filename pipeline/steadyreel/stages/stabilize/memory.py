@@ -1,13 +1,11 @@
 """The most memory that a worker takes over one video. `python -m benchmarks.memory` sets this beside measurements."""
 
-from steadyreel.corpus.contract import Resources
 from steadyreel.media.info import VideoInfo
 from steadyreel.stages.stabilize.frames import held_bytes
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 
 _LIBRARY_BYTES = 700_000_000  # torch, the generator, PyAV and Ray
 _SCORING_LIBRARY_BYTES = 300_000_000  # without torch
-_CUDA_BYTES = 2_000_000_000  # an allowance for its libraries, not a measurement
 _BYTES_PER_FRAME = 1_500  # of the whole video: its times, scores and index
 _MOTION_BYTES_PER_FRAME = 2_000
 
@@ -27,12 +25,6 @@ _ENCODER_DEPTHS = {
     "veryslow": (84, 53),
 }
 _X264_FRAMES_PER_DEPTH, _X265_FRAMES_PER_DEPTH = 2.2, 3.0
-
-
-def affordable_threads(info: VideoInfo, settings: StabilizeSettings, resources: Resources) -> int:
-    """Raises NeedsMemory if the video does not fit this worker even on one thread."""
-    cuda_bytes = _CUDA_BYTES if resources.device == "cuda" else 0
-    return resources.affordable_threads(lambda threads: peak_bytes(info, settings, threads) + cuda_bytes)
 
 
 def peak_bytes(info: VideoInfo, settings: StabilizeSettings, threads: int) -> int:

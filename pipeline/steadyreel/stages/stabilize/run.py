@@ -18,6 +18,9 @@ from steadyreel.stages.stabilize.settings import StabilizeSettings
 from steadyreel.store.metrics.schema import Row
 from steadyreel.store.places import Place
 
+_WORKER_MODULES = ("steadyreel.stages.stabilize.worker", "steadyreel.core.path.plan")
+_GENERATOR_MODULES = ("steadyreel.model.weights", "steadyreel.model.compact.generator")
+
 
 def stabilize(
     input: str | Place,
@@ -78,6 +81,7 @@ def _stage(profile: Profile) -> Stage:
         columns=profile.columns,
         uses_gpu=profile.weights is not None,
         limits=asdict(profile.settings.limits),
+        modules=[*_WORKER_MODULES, *(_GENERATOR_MODULES if profile.weights else ())],
     )
 
 

@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import cv2
@@ -13,7 +13,7 @@ from steadyreel.core.warp import PlaneWarper, warp_planes
 from steadyreel.corpus.contract import Outcome, Resources, Task
 from steadyreel.media.source import open_source
 from steadyreel.stages.stabilize.flow import stabilize_video
-from steadyreel.stages.stabilize.memory import affordable_threads
+from steadyreel.stages.stabilize.memory import peak_bytes
 from steadyreel.stages.stabilize.profile import Profile, Weights
 from steadyreel.stages.stabilize.video import Video
 
@@ -36,7 +36,7 @@ class StabilizeWorker:
         if self._resources.device != "cuda":  # a worker that reserved no GPU uses none, for codecs either
             settings = replace(settings, encoding=replace(settings.encoding, hardware_codecs="off"))
         source = open_source(task.path, settings.limits, settings.encoding, progress=task.progress)
-        threads = affordable_threads(source.info, settings, self._resources)
+        threads = self._resources.affordable_threads(partial(peak_bytes, source.info, settings), task.spare_threads)
         video = Video(source, settings, warper, threads, task.progress)
         # The matrices are small: more threads would only spin, and round differently for each number of workers.
         with self._blas.limit(limits=1), closing(video):

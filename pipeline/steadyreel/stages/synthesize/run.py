@@ -23,6 +23,12 @@ def synthesize(steady: str | None, pairs: str, settings: SynthesizeSettings, cor
         raise UsageError("there are no steady clips, and --procedural is 0: nothing to make")
     scenes = [Item(f"scene-{number:05}") for number in range(procedural)]
     fingerprint = asdict(replace(settings, procedural=None))  # asking for more scenes leaves the others done
-    stage = Stage("synthesize", partial(Synthesizer, settings), fingerprint, worker_memory_bytes=700 << 20)
+    stage = Stage(
+        "synthesize",
+        partial(Synthesizer, settings),
+        fingerprint,
+        worker_memory_bytes=700 << 20,
+        modules=[Synthesizer.__module__],
+    )
     everything = replace(found, items=clips + scenes, is_one_file=found.is_one_file and not scenes)
     return run_corpus(stage, everything, pairs, replace(corpus, redo_stale=True))
