@@ -13,7 +13,9 @@ from steadyreel.core.thumbnail import square
 from steadyreel.core.warp import warp_planes
 from steadyreel.model.compact.basis import Basis
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
+from steadyreel.model.gpu import graphs
 from steadyreel.model.gpu.graphs import CudaGraphed
+from steadyreel.model.gpu.self_check import SelfCheck
 from steadyreel.model.gpu.warp import DeviceWarp
 from steadyreel.model.paper.settings import PaperSettings
 from steadyreel.model.weights import load_generator
@@ -68,7 +70,6 @@ def test_a_step_stays_on_its_device_and_never_reads_a_value(kind, monkeypatch):
 
 
 @needs_cuda
-@pytest.mark.filterwarnings("error:running without CUDA graphs")
 @pytest.mark.parametrize("kind", ["compact", "regressing", "measuring"])
 def test_cuda_follows_within_a_tenth_of_a_pixel_of_the_cpu_at_1080p(kind):
     pictures, results = list(plain_take().unstable_frames()), []
@@ -79,3 +80,27 @@ def test_cuda_follows_within_a_tenth_of_a_pixel_of_the_cpu_at_1080p(kind):
             motion = estimator.measure(squares[numbers], numbers / 30)
             results.append([motion.flow, estimator.steer(motion, numbers / 30)])
     assert np.abs(np.subtract(results[:3], results[3:])).max() * 960 < 0.1
+    assert CudaGraphed.off_because is None
+
+
+@on_each_device
+def test_every_part_passes_its_self_check(device):
+    check, on_cpu = SelfCheck(device, is_strict=True), generator_of("compact")
+    generator, warper = check.generator_and_warper(on_cpu)
+    assert generator is not on_cpu and isinstance(warper, DeviceWarp) and check.fallbacks == []
+
+
+def test_a_step_on_a_gpu_has_neither_tf32_nor_magma_and_the_caller_keeps_both(monkeypatch):
+    def choices():
+        return torch.backends.cudnn.conv.fp32_precision, torch.backends.cuda.matmul.fp32_precision, solvers[-1]
+
+    solvers = ["magma"]
+    monkeypatch.setattr(
+        torch.backends.cuda, "preferred_linalg_library", lambda *name: solvers.extend(name) or solvers[-1]
+    )
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
+    monkeypatch.setattr(graphs, "_is_gpu", lambda device: True)
+    monkeypatch.setattr(CudaGraphed, "off_because", "this test")
+    before = choices()
+    assert CudaGraphed(lambda values: choices())(torch.zeros(1)) == ("ieee", "ieee", "cusolver")
+    assert choices() == before and torch.backends.cudnn.allow_tf32

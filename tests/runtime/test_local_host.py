@@ -1,6 +1,7 @@
 """Workers as plain processes. test_pool.py has all that they share with Ray's."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -9,7 +10,8 @@ import pytest
 
 from steadyreel.runtime.pool import launch
 from steadyreel.runtime.pool.local_host import LocalHost
-from tests.scripted import Night
+from steadyreel.runtime.sizing import Node
+from tests.scripted import Night, ScriptedWorker
 
 SCRIPT_WITHOUT_A_GUARD = """
 import gc, os, sys, threading, psutil
@@ -78,17 +80,37 @@ def test_the_files_that_end_a_run_take_up_the_idle_cores(night, sizes, spare):
     assert [entry["spare_threads"] for entry in work] == spare
 
 
-def test_workers_share_out_the_gpus_and_the_rest_see_none(night, monkeypatch):
+def pretend_gpus(monkeypatch, names):
     def nodes(host):
-        host._gpus = ["GPU-a", "GPU-b"]
-        return [found(host)[0]._replace(cores=3, memory_bytes=10e9)]
+        host._gpus = names
+        return [Node(3, len(names), 10e9)]
 
-    found = LocalHost.nodes
     monkeypatch.setattr(LocalHost, "nodes", nodes)
+
+
+def test_workers_share_out_the_gpus_and_the_rest_see_none(night, monkeypatch):
+    pretend_gpus(monkeypatch, ["GPU-a", "GPU-b"])
     night.upload({f"{number}.mp4": "meet 3" for number in range(3)})
     night.run()
     loads = sorted((load["gpu"], load["device"]) for load in night.diary.entries("load"))
     assert loads == [("", "cpu"), ("GPU-a", "cuda"), ("GPU-b", "cuda")]
+
+
+class CrashesOnAGpu(ScriptedWorker):
+    def __init__(self, *arguments):
+        if arguments[-1].device == "cuda":
+            os.kill(os.getpid(), signal.SIGKILL)
+        super().__init__(*arguments)
+
+
+def test_a_gpu_that_crashes_every_worker_is_given_up(night, monkeypatch):
+    monkeypatch.setattr("tests.scripted.ScriptedWorker", CrashesOnAGpu)
+    pretend_gpus(monkeypatch, ["0"])
+    night.upload({"a.mp4": "x"})
+    assert night.run(device="cuda").status == "stopped"
+    summary = night.run()
+    assert summary.counts == {"stabilized": 1}
+    assert [warning.partition(",")[0] for warning in summary.warnings] == ["new workers take no GPU"]
 
 
 def test_a_driver_without_a_usable_gpu_leaves_the_work_to_the_cpu(night, monkeypatch):

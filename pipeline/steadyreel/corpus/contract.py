@@ -98,6 +98,8 @@ class Outcome:
     row: Mapping[str, Any] = field(default_factory=dict)
     """The row's other columns. `frames` also counts towards the throughput."""
     reason_code: ReasonCode | None = None
+    warnings: Sequence[str] = ()
+    """What the worker had to do without, each as "WHAT: WHY". The summary says each WHAT once."""
 
 
 class Worker(Protocol):

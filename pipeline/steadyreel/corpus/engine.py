@@ -29,7 +29,7 @@ from steadyreel.runtime.pool.in_process import run_in_process
 from steadyreel.runtime.pool.launch import Launcher
 from steadyreel.runtime.pool.pool import Pool
 from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue
-from steadyreel.runtime.process import import_ahead
+from steadyreel.runtime.process import import_ahead, spare_pyarrow_pandas
 from steadyreel.runtime.scratch import sweep
 from steadyreel.runtime.signals import exiting_on_sigterm
 from steadyreel.runtime.sizing import Demand
@@ -48,6 +48,7 @@ def run_corpus(stage: Stage, corpus: Corpus, output: str | Place, settings: Corp
     began, output = time.monotonic(), Place.of(output)
     _check_output(output)
     with _launcher(stage, corpus, output, settings) as launcher:
+        spare_pyarrow_pandas()
         tombstones = Tombstones(output)  # before any name is read from the ledger
         ledger = Ledger(layout.ledger_folder(output, stage))
         return _carry_through(_Run(stage, corpus, output, settings, ledger, tombstones, launcher), began)

@@ -11,7 +11,7 @@ from steadyreel.corpus.job import Job
 from steadyreel.corpus.recorder import Recorder
 from steadyreel.corpus.summary import Summary, duration
 from steadyreel.runtime.display import Display
-from steadyreel.runtime.pool.contract import Event, Failed, Fault, Finished, Heartbeat, Retrying
+from steadyreel.runtime.pool.contract import Event, Failed, Fault, Finished, Heartbeat, Retrying, Warned
 from steadyreel.store.credentials import redacted
 
 if TYPE_CHECKING:
@@ -46,6 +46,8 @@ class RunReporter:
                 self._display.note(f"will retry {job.item.name}: {redacted(fault.cause)}")
                 if self.counters:
                     self.counters.count_retry()
+            case Warned(warning):
+                self._summary.warn(redacted(warning))
             case Heartbeat():
                 self._show_progress(event)
         self._recorder.check()

@@ -63,11 +63,18 @@ class Summary:
     def count(self, outcome: Outcome) -> None:
         self.counts[outcome.status] += 1
         self.frames += outcome.row.get("frames") or 0
+        for warning in outcome.warnings:
+            self.warn(warning)
         if outcome.reason_code:
             self.reason_codes[outcome.reason_code.value] += 1
         if outcome.status in (REJECTED, FAILED):
             self.reasons[f"{outcome.status}: {outcome.reason}"] += 1
             self._examples.setdefault(str(outcome.reason_code), outcome)
+
+    def warn(self, warning: str) -> None:
+        """Of warnings that are alike up to their colon, only the first is kept."""
+        if warning.partition(": ")[0] not in (each.partition(": ")[0] for each in self.warnings):
+            self.warnings.append(warning)
 
     @property
     def exit_status(self) -> int:

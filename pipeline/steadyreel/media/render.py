@@ -11,6 +11,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from steadyreel.media.frame import Frame
+from steadyreel.media.hardware import NvencGuard
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.output import Output, Written
 from steadyreel.media.reading.timing import fine_time_base
@@ -36,7 +37,9 @@ class Renderer:
         self._stream.time_base = self._tick
         self._scaler = VideoReformatter()
         self._starts, self._durations = array("q"), array("q")
-        output.start(self._stream)
+        self._guard = NvencGuard(self._stream, self._step)
+        with self._guard.watching():
+            output.start(self._stream)
         self._encoder = self._stream.codec_context.codec
         if source.picture.has_user_data:
             output.drop_user_data()
@@ -75,7 +78,7 @@ class Renderer:
         self._encode(picture)
 
     def _encode(self, picture: av.VideoFrame | None) -> None:
-        for packet in self._stream.encode(picture):
+        for packet in self._guard.encode(picture):
             shown, decoded = packet.pts or 0, packet.dts or 0
             packet.time_base, packet.pts, packet.duration = self._tick, self._starts[shown], self._durations[shown]
             packet.dts = self._starts[decoded] if decoded >= 0 else self._starts[0] + decoded * self._durations[0]

@@ -35,6 +35,8 @@ class Generator(nn.Module, ABC):
     recipe: ClassVar[str]
     sees_colour: ClassVar[bool]
     settings: Any
+    in_float16: bool = False
+    """Whether its step uses half precision on a GPU. The self-check turns that off where it costs accuracy."""
 
     @property
     def device(self) -> torch.device:

@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import gc
 import platform
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -34,6 +35,18 @@ def loading_for_good() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def spare_pyarrow_pandas() -> None:
+    """pyarrow imports pandas, a fifth of a second, to ask whether its first list is a Series. It asks only once."""
+    if _is_ours and "pandas" not in sys.modules:
+        import pyarrow
+
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            pyarrow.array([])
+        finally:
+            del sys.modules["pandas"]
 
 
 def import_ahead(modules: Iterable[str]) -> None:

@@ -13,9 +13,11 @@ import av
 from av.codec.context import Flags
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from steadyreel.errors import ReasonCode, RejectedError
+from steadyreel.media.hardware import as_from_the_cpu
 from steadyreel.media.reading.demux import (
     Demuxer,
     is_mp4,
@@ -75,11 +77,16 @@ class Decoder:
         """As the bitstream last declared it."""
 
     def frames(self, threads: int, device: HWAccel | None) -> Iterator[av.VideoFrame]:
+        # Threads and GPUs conceal errors differently and report them late, so the first one restarts on the next way.
+        quick_ways: list[tuple[int, HWAccel | None, tuple[type[Exception], ...]]] = []
+        if device:
+            quick_ways.append((1, device, (Exception,)))
+        if threads > 1:
+            quick_ways.append((threads, None, (_DecodeError, RejectedError)))
         given = 0
-        if threads > 1 or device:
-            # Threads conceal errors differently and report them late, so the first error restarts on one thread.
-            with suppress(_DecodeError, RejectedError):
-                for frame in self._pass(threads, device):
+        for way_threads, way_device, faults in quick_ways:
+            with suppress(*faults):
+                for frame in islice(self._pass(way_threads, way_device), given, None):
                     yield frame
                     given += 1
                 return
@@ -87,6 +94,7 @@ class Decoder:
 
     def _pass(self, threads: int, device: HWAccel | None) -> Iterator[av.VideoFrame]:
         findings, careful, first_rotation = self._findings, threads == 1 and not device, None
+        findings.frame_formats, scaler = frozenset(), VideoReformatter()
         with self._reopen(device=device) as container:
             stream = video_stream(container, self._track.index)
             prepare(stream, self._demuxer.max_pixels, threads)
@@ -103,6 +111,7 @@ class Decoder:
                 for frame in frames or ():
                     tally.received(frame)
                     frame.pts = frame.best_effort_timestamp if trusts_pts else frame.dts
+                    frame = as_from_the_cpu(frame, scaler) if device else frame
                     self.pixel_aspect = stream.codec_context.sample_aspect_ratio
                     findings.frame_formats |= {
                         FrameFormat(frame.width, frame.height, frame.format.name, frame.interlaced_frame)

@@ -23,8 +23,9 @@ def add_encoder(
 ) -> VideoStream:
     """Add a stream that encodes frames like those of `info`, whose times are counted in `tick`."""
     codec = settings.codec_for(info.bit_depth)
-    name, pixel_format, options = nvenc(codec, info, settings) or _software(codec, info, settings, threads)
-    if cap := bit_rate_cap(info, codec, settings.max_growth):
+    cap = bit_rate_cap(info, codec, settings.max_growth)
+    name, pixel_format, options = nvenc(codec, info, settings, cap) or _software(codec, info, settings, threads)
+    if cap:
         options |= {"maxrate": str(cap), "bufsize": str(cap * _BUFFER_S)}
     if not info.has_even_ends:
         options["bf"] = "0"  # With reordered frames, MP4 gives the last ones the durations of the first.

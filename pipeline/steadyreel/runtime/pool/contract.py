@@ -82,6 +82,11 @@ class Heartbeat:
     """The jobs being worked on, each with the share of it that is done."""
 
 
-Event = Finished | Retrying | Failed | Heartbeat
+@dataclass(frozen=True)
+class Warned:
+    warning: str
+
+
+Event = Finished | Retrying | Failed | Heartbeat | Warned
 Listener = Callable[[Event], None]
 HandlerFactory = Callable[[Resources], Handler]

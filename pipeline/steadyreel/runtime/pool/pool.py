@@ -11,15 +11,16 @@ worker exceeds what it reserved, and none waits for memory.
 
 import time
 from dataclasses import replace
+from functools import partial
 
-from steadyreel.errors import UsageError
+from steadyreel.errors import ReasonCode, UsageError
 from steadyreel.runtime.division import divide
 from steadyreel.runtime.gpu import no_gpu_error
-from steadyreel.runtime.pool.contract import Fault, HandlerFactory, Heartbeat, Listener
+from steadyreel.runtime.pool.contract import Fault, HandlerFactory, Heartbeat, Listener, Warned
 from steadyreel.runtime.pool.handle import ActorHandle, State
 from steadyreel.runtime.pool.host import Host
 from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue, StoppedError
-from steadyreel.runtime.sizing import Demand
+from steadyreel.runtime.sizing import Demand, Reservation
 
 _HEARTBEAT_S = 1.0
 _LONGEST_WAIT_S = 0.1
@@ -52,6 +53,7 @@ class Pool:
         self._actors: list[ActorHandle] = []
         self._set_aside: dict[QueuedJob, int] = {}  # with the bytes that each needs
         self._failed_starts: list[Fault] = []
+        self._failed_gpu_starts = 0
         self._next_start_at = 0.0
         self._had_workers_at = time.monotonic()
 
@@ -76,12 +78,30 @@ class Pool:
     def _in_state(self, *states: State) -> list[ActorHandle]:
         return [actor for actor in self._actors if actor.state in states]
 
-    def _note_start(self, fault: Fault | None) -> None:
+    def _note_start(self, reservation: Reservation, fault: Fault | None) -> None:
         if fault is None:
             self._failed_starts.clear()
         elif time.monotonic() >= self._next_start_at:  # actors that die together, as with their node, count once
             self._failed_starts.append(fault)
             self._next_start_at = time.monotonic() + min(0.1 * 2 ** min(len(self._failed_starts), 10), 60)
+        else:
+            return
+        if reservation.gpus:
+            self._note_gpu_start(fault)
+
+    def _note_gpu_start(self, fault: Fault | None) -> None:
+        """A broken driver can crash or hang a worker, which then has no chance to fall back by itself."""
+        is_fatal = fault and fault.code in (ReasonCode.WORKER_DIED, ReasonCode.STALLED)
+        self._failed_gpu_starts = self._failed_gpu_starts + 1 if is_fatal else 0
+        if fault and self._failed_gpu_starts >= _FAILED_STARTS_TO_STOP and self._demand.device == "auto":
+            self._listener(Warned(f"new workers take no GPU, since none could load on one: {fault.cause}"))
+            self._demand = replace(self._demand, device="cpu")
+            self._divide_again()
+            self._failed_starts.clear()
+
+    def _divide_again(self) -> None:
+        jobs = self._queue.unfinished + len(self._set_aside)
+        self._division = divide(self._demand, self._nodes, jobs or 1, self._host.may_grow)
 
     def _note_too_large(self, queued: QueuedJob, fault: Fault) -> None:
         assert fault.needed_bytes
@@ -96,8 +116,7 @@ class Pool:
         least_bytes = min(self._set_aside.values())
         if least_bytes > self._division.each.resources.memory_bytes:
             self._demand = replace(self._demand, memory_bytes=least_bytes)
-            jobs = self._queue.unfinished + len(self._set_aside)
-            self._division = divide(self._demand, self._nodes, jobs, self._host.may_grow)
+            self._divide_again()
         for actor in self._actors:
             if actor.reservation.memory_bytes < self._division.each.memory_bytes:
                 actor.drain()
@@ -157,7 +176,7 @@ class Pool:
                     reservation,
                     self._queue,
                     self._stall_seconds,
-                    self._note_start,
+                    partial(self._note_start, reservation),
                     self._note_too_large,
                 )
                 self._actors.append(actor)
@@ -185,10 +204,9 @@ class Pool:
     def _follow_cluster(self) -> None:
         nodes = self._host.nodes()
         if nodes != self._nodes:
-            self._nodes = nodes
-            division = divide(self._demand, nodes, self._queue.unfinished or 1, may_grow=True)
-            if division != self._division:
-                self._division = division
+            self._nodes, before = nodes, self._division
+            self._divide_again()
+            if self._division != before:
                 self._retire(self._in_state(State.PLACING))
 
     def _retire(self, actors: list[ActorHandle]) -> None:

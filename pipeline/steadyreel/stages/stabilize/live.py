@@ -1,10 +1,11 @@
 """Stabilizes frames as they arrive, with neither Ray nor PyAV."""
 
 import os
+import warnings
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -15,13 +16,16 @@ from steadyreel.core.planes import FrameFormat
 from steadyreel.core.thumbnail import shrunk
 from steadyreel.core.warp import Interpolation, warp_planes
 from steadyreel.errors import UsageError
-from steadyreel.runtime.gpu import has_gpu
+from steadyreel.runtime.gpu import DeviceChoice, local_device
 from steadyreel.stages.stabilize.draw import Painter
 from steadyreel.stages.stabilize.measure import measure
 from steadyreel.stages.stabilize.plan import plan
 from steadyreel.stages.stabilize.preview import previews
 from steadyreel.stages.stabilize.profile import Weights
 from steadyreel.stages.stabilize.settings import ProcessingSettings, as_regions
+
+if TYPE_CHECKING:  # the tracker needs no torch
+    from steadyreel.model.contract import Generator
 
 
 @dataclass(eq=False)
@@ -32,6 +36,19 @@ class _LiveFrame:
     def rgb(self, width: int, height: int) -> Pixels:
         small = shrunk(self.planes[0], width, height)
         return small if small.ndim == 3 else np.dstack([small] * 3)
+
+
+def _generator_on(choice: DeviceChoice, weights: Weights) -> "Generator":
+    from steadyreel.model.gpu.self_check import SelfCheck
+
+    device, generator = local_device(choice), weights.load("cpu")
+    if device == "cpu":
+        return generator
+    check = SelfCheck(device, is_strict=choice == "cuda")
+    generator = check.generator(generator, batch_frames=1)
+    for fallback in check.fallbacks:
+        warnings.warn(fallback, stacklevel=3)
+    return generator
 
 
 class Stabilizer:
@@ -57,7 +74,7 @@ class Stabilizer:
         graphics: Literal["keep", "move"] = ProcessingSettings.graphics,
         ignore: Region | Sequence[Region] | None = None,
         interpolation: Interpolation = "linear",
-        device: str = "cuda",
+        device: DeviceChoice = "auto",
     ) -> None:
         if not fps > 0:
             raise UsageError(f"fps must be above 0, not {fps}")
@@ -66,11 +83,9 @@ class Stabilizer:
             method, os.fspath(weights) if weights else None, as_regions(ignore), graphics, interpolation
         )
         self._path = PathSettings(min_crop, smoothness, lock, online=True, edges=edges, warp=warp)
-        self._generator = (
-            Weights.find(self._processing.weights).load(device if has_gpu() else "cpu")
-            if method == "generator"
-            else None
-        )
+        self._generator = None
+        if method == "generator":
+            self._generator = _generator_on(device, Weights.find(self._processing.weights))
         self.reset()
 
     def reset(self) -> None:

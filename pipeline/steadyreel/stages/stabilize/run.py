@@ -33,7 +33,9 @@ def stabilize(
     input, output = Place.of(input), Place.of(output)
     if label is not None and not stays_inside(label.strip()):
         raise UsageError(f"--label must be a name, not {label!r}")
-    stage = replace(_stage_with_rules(settings, rules), label=None if label == Row.label else label)
+    stage = replace(
+        _stage_with_rules(settings, rules, corpus.device == "cuda"), label=None if label == Row.label else label
+    )
     # One upload from the folder that OUTPUT mirrors gets the name, and so the rules, that it would get at night.
     if (root := usual_input(stage, output)) and _is_file_in(input, root) and not (corpus.only or corpus.manifest):
         input, corpus = root, replace(corpus, only=input.url, follow_links=True)
@@ -45,7 +47,7 @@ def _is_file_in(place: Place, folder: Place) -> bool:
     return bool(is_below and place.stat())
 
 
-def _stage_with_rules(settings: StabilizeSettings, rules: Sequence[Mapping[str, Any]]) -> Stage:
+def _stage_with_rules(settings: StabilizeSettings, rules: Sequence[Mapping[str, Any]], demands_gpu: bool) -> Stage:
     if isinstance(rules, Mapping) or not all(isinstance(rule, Mapping) for rule in rules):
         raise UsageError('rule is a list of tables, such as [{"match": "partners/*", "render": "never"}]')
     changes = [_changes(rule, f"rule {number}: ") for number, rule in enumerate(rules, start=1)]
@@ -58,9 +60,9 @@ def _stage_with_rules(settings: StabilizeSettings, rules: Sequence[Mapping[str, 
                 changed = nested(StabilizeSettings, changes[number], base=changed)
             except UsageError as error:
                 raise UsageError(f"rule {number + 1}: {error}") from None
-        return replace(_stage(profile := profile_of(changed)), task_settings=profile)
+        return replace(_stage(profile := profile_of(changed), demands_gpu), task_settings=profile)
 
-    stage = _stage(profile_of(settings))
+    stage = _stage(profile_of(settings), demands_gpu)
     uses_gpu = [stage.uses_gpu, *(under_rules([number]).uses_gpu for number in range(len(rules)))]
     return replace(stage, rules=[rule["match"] for rule in rules], under_rules=under_rules, uses_gpu=any(uses_gpu))
 
@@ -72,10 +74,10 @@ def _changes(rule: Mapping[str, Any], where: str) -> dict[str, Any]:
     return {"weights": None, **changes} if changes.get("method") == "tracker" else changes  # TOML cannot say None
 
 
-def _stage(profile: Profile) -> Stage:
+def _stage(profile: Profile, demands_gpu: bool) -> Stage:
     return Stage(
         "stabilize",
-        partial(_make_worker, profile),
+        partial(_make_worker, profile, demands_gpu),
         profile.fingerprint,
         writes_metrics=True,
         columns=profile.columns,
@@ -85,7 +87,7 @@ def _stage(profile: Profile) -> Stage:
     )
 
 
-def _make_worker(profile: Profile, resources: Resources) -> Worker:
+def _make_worker(profile: Profile, demands_gpu: bool, resources: Resources) -> Worker:
     from steadyreel.stages.stabilize.worker import StabilizeWorker
 
-    return StabilizeWorker(profile, resources)
+    return StabilizeWorker(profile, resources, demands_gpu)
