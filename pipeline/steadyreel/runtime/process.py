@@ -42,11 +42,17 @@ def spare_pyarrow_pandas() -> None:
     if _is_ours and "pandas" not in sys.modules:
         import pyarrow
 
-        sys.modules["pandas"] = None  # type: ignore[assignment]
+        sys.meta_path.insert(0, finder := _NoPandas())
         try:
             pyarrow.array([])
         finally:
-            del sys.modules["pandas"]
+            sys.meta_path.remove(finder)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 def import_ahead(modules: Iterable[str]) -> None:
