@@ -15,17 +15,14 @@ from steadyreel.core.tracking.consensus import (
     to_pixels,
     trust,
 )
-from steadyreel.core.tracking.motion_fit import motion_of
 from steadyreel.core.tracking.tracker import Tracks
 from steadyreel.core.units import DIAGONAL_PX, TICKS_PER_S
-from steadyreel.scores.layers import doubt
 from steadyreel.scores.path_scores import FEWEST_FRAMES, mv_mse, stability
 from steadyreel.scores.settings import ScoreSettings
 from steadyreel.scores.viewing import ViewingExperience
 
 SURE = 0.7
 _LEAST_CONFIDENCE = 0.2
-_DOUBT_EVERY = 7
 _LONGEST_INTERVAL_S = 1.5  # a frame held for longer is a pause, not motion
 _BATCH = 64
 _FLOW_REACH = 28.0  # about half the distance between tracked points
@@ -148,7 +145,7 @@ class ShakeAccumulator:
         frames["shift"] = np.where(known, camera.shift[:, 0], np.nan)
         frames["turn"] = np.where(known, np.angle(1 + camera.twist[:, 0]), np.nan)
         self._frames.append(frames)
-        self._check([steps[frame + 1] for frame in np.flatnonzero(known & ~still)[::_DOUBT_EVERY]])
+        self._doubts += [step.layer_doubt for step in steps[1:] if step.layer_doubt is not None]
 
         # The viewer follows moving subjects too, so only a point far off all the others is doubted.
         weights = trust(np.abs(moves - camera.at(places)), 30 * camera.scatter + 10)
@@ -159,11 +156,6 @@ class ShakeAccumulator:
                 self._viewing.add(flow, interval_s)
             else:
                 self._viewing.end_stretch()
-
-    def _check(self, steps: list[Tracks]) -> None:
-        for step, flow in zip(steps, motion_of(steps, self._aspect).flow if steps else [], strict=True):
-            if step.before is not None and step.after is not None:
-                self._doubts.append(doubt(step.before, step.after, flow))
 
 
 def _evened(intervals_s: Floats) -> Floats:

@@ -37,7 +37,7 @@ class Consensus:
 
 def to_pixels(points: Floats, aspect: float) -> Complexes:
     """Points (..., 2) in unit coordinates as complex pixels."""
-    return (points * half_sides(aspect) * HALF_DIAGONAL_PX).astype(np.float32).view(np.complex64)[..., 0]
+    return (points * (half_sides(aspect) * HALF_DIAGONAL_PX)).astype(np.float32).view(np.complex64)[..., 0]
 
 
 def to_units(places: Complexes, aspect: float) -> Floats:
@@ -62,7 +62,7 @@ def agree(places: Complexes, vectors: Complexes, rounds: int = 4) -> Consensus:
     shift, twist = _best_pair(places, known, present)
     for remaining in range(rounds, -1, -1):
         misses = np.abs(vectors - shift - twist * places)
-        scatter = 1.6 * quantile(misses, 0.25) + _PRECISION
+        scatter = scatter_of(misses)
         if not remaining:
             break
         weights = trust(misses, 2 * scatter)
@@ -96,20 +96,25 @@ def trust(misses: Floats, tolerance: Floats | float) -> Floats:
     return np.fmax(1 / (1 + (misses / tolerance) ** 2) ** 2, 0)
 
 
-def quantile(values: Floats, share: float) -> Floats:
-    """(frames, 1), over each frame's finite values; 0 if it has none. Many times quicker than np.nanquantile."""
-    rank = (np.isfinite(values).sum(axis=1, keepdims=True) * share).astype(np.intp)
-    return np.nan_to_num(np.take_along_axis(np.sort(values, axis=1), rank, axis=1))
+def scatter_of(misses: Floats) -> Floats:
+    """(frames, 1): the typical miss among the points that agree, even if most do not."""
+    return 1.6 * quantile(misses, 0.25) + _PRECISION
+
+
+def quantile(sizes: Floats, share: float) -> Floats:
+    """(frames, 1), over each frame's finite sizes; 0 if it has none. Many times quicker than np.nanquantile."""
+    rank = (np.isfinite(sizes).sum(axis=1) * share).astype(np.intp)
+    return np.fmax(np.sort(sizes, axis=1)[np.arange(len(sizes)), rank, None], 0)
 
 
 def _best_pair(places: Complexes, vectors: Complexes, present: Flags) -> tuple[Complexes, Complexes]:
     """The shift and twist, of those that a few pairs of points propose, that leave the least mean log miss."""
-    order = np.argsort(~present, axis=1, kind="stable")
-    pairs = [np.take_along_axis(order, (draw * present.sum(axis=1)[:, None]).astype(np.intp), 1) for draw in _DRAWS]
-    (here, there), (first, second) = ([np.take_along_axis(v, slots, 1) for slots in pairs] for v in (places, vectors))
+    order, frames = np.argsort(~present, axis=1, kind="stable"), np.arange(len(places))[:, None]
+    slots = order[frames, (_DRAWS[:, None] * present.sum(axis=1)[:, None]).astype(np.intp)]
+    (here, there), (first, second) = places[frames, slots], vectors[frames, slots]
     twists = (second - first) * (there - here).conj() / (np.abs(there - here) ** 2 + 100)
     shifts = first - twists * here
     misses = np.abs(vectors[:, None] - shifts[..., None] - twists[..., None] * places[:, None])
     votes = present * (np.abs(places) ** 2 + 100**2)  # subjects are framed in the middle
     best = (np.log(misses + 15 * _PRECISION) @ votes[..., None]).argmin(axis=1)
-    return np.take_along_axis(shifts, best, 1), np.take_along_axis(twists, best, 1)
+    return shifts[frames, best], twists[frames, best]

@@ -7,6 +7,7 @@ subject is near. Shares change gradually, since each change of mind would show a
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadyreel.core.mesh import Floats
 from steadyreel.core.motion import Motion
@@ -24,10 +25,10 @@ class MotionFusion:
         self._sizes = np.zeros(2)  # of the generator's acceleration, and of the tracker's difference from it
         self._before: Floats | None = None
 
-    def fused(self, generated: Motion, tracked: Motion, still: list[bool], overlaid: list[bool]) -> Motion:
-        """What is left of a watermark, in the frames that are `overlaid`, holds the tracker back the more."""
-        shares = np.array([self._tracker_share(generated[n : n + 1], tracked.flow[n]) for n in range(len(still))])
-        shares = np.where(still, 1, np.where(overlaid, 0, shares * tracked.confidence))
+    def fused(self, generated: Motion, tracked: Motion, needs: Floats, overlaid: NDArray[np.bool_]) -> Motion:
+        """`needs` limit the generator's share. Where `overlaid`, traces of a watermark mislead the tracker more."""
+        shares = np.array([self._tracker_share(generated[n : n + 1], tracked.flow[n]) for n in range(len(needs))])
+        shares = 1 - needs * (1 - np.where(overlaid, 0, shares * tracked.confidence))
         return Motion(
             (generated.flow + shares[:, None, None, None] * (tracked.flow - generated.flow)).astype(np.float32),
             generated.confidence + shares * (tracked.confidence - generated.confidence),

@@ -1,17 +1,18 @@
 """The camera's motion from the tracker's steps: a robust fit with perspective, plus what neighbours add to it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from steadyreel.core.mesh import LATTICE
+from steadyreel.core.mesh import LATTICE, Floats, sample
 from steadyreel.core.motion import Motion
 from steadyreel.core.tracking.consensus import (
     Complexes,
     agree,
     moves_of,
     of_scenery,
-    quantile,
+    scatter_of,
     smoothed,
     support,
     to_pixels,
@@ -21,36 +22,110 @@ from steadyreel.core.tracking.consensus import (
 from steadyreel.core.tracking.tracker import Tracks
 from steadyreel.core.units import HALF_DIAGONAL_PX
 
-_STIFFNESS = np.diag([1e-6, 1e-6, 0.02, 0.05])  # of shift, twist, shear and perspective, in points' worth
+_STIFFNESS = np.repeat([1e-6, 1e-6, 0.02, 0.05], 2)  # of shift, twist, shear and perspective, in points' worth
+_CORRECTION_STIFFNESS = np.full(8, 0.5)
 _REACH = 90.0
 _MESH_PRIOR = 1.5
+_CORRECTION_KEPT, _MOST_CORRECTION = 0.85, 1.5  # each frame; over the scatter
+_BY_CHANCE, _CERTAIN = 0.07, 0.16  # shares of the residuals that a local correction explains
+_STRAY_SCATTERS, _LEAST_STRAY_PX = 5, 1.0
+
+
+class FittedMotion(NamedTuple):
+    motion: Motion
+    stray_shares: Floats  # (frames,): of the points that were followed, those that went their own way
+
+
+class MotionFitter:
+    """Takes one video's steps in order. The result does not depend on how they are batched.
+
+    Under parallax a fit leans to the near points in one frame and to the far ones in the next, which would show as
+    shake. A point's own residual changes slowly, so what the residuals' changes share is the fit's error.
+    """
+
+    def __init__(self, aspect: float) -> None:
+        self._aspect, self._lattice = aspect, to_pixels(LATTICE, aspect)
+        self._last: tuple[Floats, Complexes] | None = None  # where the points ended, and their residuals
+        self._correction = np.zeros_like(self._lattice)
+
+    def fit(self, steps: Sequence[Tracks]) -> FittedMotion:
+        places, moves = _scenery_moves(steps, self._aspect)
+        flow = _flow(places, moves, self._lattice)
+        residuals = moves - self._at(flow, places)
+        starts, ends = np.array([(step.start[:, 0], step.end[:, 0]) for step in steps]).swapaxes(0, 1)
+        last_ends, last_residuals = self._last or (np.full_like(ends[0], np.nan), residuals[0])
+        self._last = ends[-1], residuals[-1]
+        is_same_point = starts == np.vstack([last_ends, ends[:-1]])
+        changes = np.where(is_same_point, residuals - np.vstack([last_residuals, residuals[:-1]]), np.nan)
+        misses = np.abs(residuals)
+        scatter = scatter_of(misses)
+        for frame, error in enumerate(self._errors(places, changes, trust(misses, 8 * scatter))):
+            has_parallax = not (steps[frame].cut or steps[frame].still)
+            correction = (_CORRECTION_KEPT * self._correction + error) * has_parallax
+            # A fit is no further off than its points scatter. Without the limit, one wild frame would spoil the next.
+            self._correction = correction / max(1, np.abs(correction).mean() / (_MOST_CORRECTION * scatter[frame, 0]))
+            flow[frame] += self._correction
+        strays = (misses > np.maximum(_STRAY_SCATTERS * scatter, _LEAST_STRAY_PX)).sum(axis=1)
+        return FittedMotion(_motion(steps, moves, flow, self._aspect), strays / (np.isfinite(misses).sum(axis=1) + 1))
+
+    def _errors(self, places: Complexes, changes: Complexes, weights: Floats) -> Complexes:
+        """The meshes that the changes share. The local part counts as far as it explains more than chance would."""
+        whole, left = _homographies(places, changes, np.abs(changes), self._lattice, _CORRECTION_STIFFNESS, 2, weights)
+        misses = np.abs(left)
+        weights = weights * trust(misses, 5 * scatter_of(misses))
+        local = smoothed(places, left, weights, self._lattice, _REACH, _MESH_PRIOR)
+        before, after = (
+            (weights * np.abs(np.nan_to_num(each)) ** 2).sum(axis=1) for each in (left, left - self._at(local, places))
+        )
+        return whole + local * np.interp(1 - after / (before + 1e-9), [_BY_CHANCE, _CERTAIN], [0, 1])[:, None, None]
+
+    def _at(self, meshes: Complexes, places: Complexes) -> Complexes:
+        parts = sample(np.stack([meshes.real, meshes.imag], axis=-1), to_units(places, self._aspect))
+        return parts[..., 0] + 1j * parts[..., 1]
 
 
 def motion_of(steps: Sequence[Tracks], aspect: float) -> Motion:
-    """Each step is fitted by itself, so the result does not depend on how steps are batched."""
-    places, moves = moves_of(steps, aspect)
-    still = np.array([step.still for step in steps])
-    moves = of_scenery(moves, moves, still)
-    lattice = to_pixels(LATTICE, aspect)
-    consensus = agree(places, moves)
-    left = np.nan_to_num(moves - consensus.at(places))
-    terms, misses, scatter = _terms(places), consensus.misses, consensus.scatter
-    for _ in range(3):
-        weighted = (terms.conj() * trust(misses, 3 * scatter)[..., None]).swapaxes(1, 2)
-        # Only the real part of the normal equations is kept, since all eight coefficients are real.
-        fit = np.linalg.solve(
-            (weighted @ terms).real + np.kron(_STIFFNESS, np.eye(2)), (weighted @ left[..., None]).real
-        )
-        residuals = np.where(np.isfinite(moves), left - (terms @ fit)[..., 0], np.nan)
-        misses = np.abs(residuals)
-        scatter = 1.6 * quantile(misses, 0.25) + 0.03
+    """Each step fitted by itself, for steps that do not follow one another."""
+    places, moves = _scenery_moves(steps, aspect)
+    return _motion(steps, moves, _flow(places, moves, to_pixels(LATTICE, aspect)), aspect)
 
-    vertices = lattice.ravel()
-    flow = (consensus.at(vertices) + (_terms(vertices) @ fit)[..., 0]).reshape(-1, *lattice.shape)
-    flow += smoothed(places, residuals, trust(misses, 5 * scatter), lattice, _REACH, _MESH_PRIOR)
-    confidence = support(moves)
-    flow[confidence == 0] = 0
-    return Motion(to_units(flow, aspect), np.maximum(confidence, still), np.array([step.cut for step in steps]))
+
+def _scenery_moves(steps: Sequence[Tracks], aspect: float) -> tuple[Complexes, Complexes]:
+    places, moves = moves_of(steps, aspect)
+    return places, of_scenery(moves, moves, np.array([step.still for step in steps]))
+
+
+def _motion(steps: Sequence[Tracks], moves: Complexes, flow: Complexes, aspect: float) -> Motion:
+    confidence, (still, cut) = support(moves), np.array([(step.still, step.cut) for step in steps]).T
+    return Motion(to_units(flow * (confidence > 0)[:, None, None], aspect), np.maximum(confidence, still), cut)
+
+
+def _flow(places: Complexes, moves: Complexes, lattice: Complexes) -> Complexes:
+    consensus = agree(places, moves)
+    bent, left = _homographies(places, moves - consensus.at(places), consensus.misses, lattice, _STIFFNESS, 3)
+    misses = np.abs(left)
+    local = smoothed(places, left, trust(misses, 5 * scatter_of(misses)), lattice, _REACH, _MESH_PRIOR)
+    return consensus.at(lattice.ravel()).reshape(bent.shape) + bent + local
+
+
+def _homographies(
+    places: Complexes,
+    vectors: Complexes,
+    misses: Floats,
+    lattice: Complexes,
+    stiffness: Floats,
+    rounds: int,
+    weights: Floats | float = 1.0,
+) -> tuple[Complexes, Complexes]:
+    """Small homographies fitted by reweighted least squares, as meshes; and what they leave of the vectors."""
+    terms, known = _terms(places), np.nan_to_num(vectors)[..., None]
+    for _ in range(rounds):
+        weighted = (terms.conj() * (weights * trust(misses, 3 * scatter_of(misses)))[..., None]).swapaxes(1, 2)
+        # Only the real part of the normal equations is kept, since all eight coefficients are real.
+        fit = np.linalg.solve((weighted @ terms).real + np.diag(stiffness), (weighted @ known).real).astype(np.float32)
+        left = vectors - (terms @ fit)[..., 0]
+        misses = np.abs(left)
+    return (_terms(lattice.ravel()) @ fit).reshape(-1, *lattice.shape), left
 
 
 def _terms(places: Complexes) -> Complexes:

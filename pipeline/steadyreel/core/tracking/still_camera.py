@@ -17,7 +17,8 @@ _LAG_FRAMES, _HISTORY_FRAMES = 6, 20
 _LEAST_TEXTURE, _LEAST_MOVEMENT = 0.6, 1.0  # a cell's mean fine detail, and its change, in grey levels
 _MOST_CHANGE = 0.45  # over the detail; unrelated pictures have about 1.4
 _LEAST_SHARE, _LEAST_SPAN = 0.12, 0.6  # of the cells; of the width and of the height
-_OVERLAY_LIKENESS, _LIKENESS_RATE, _OVERLAY_EVERY = 0.14, 0.35, 3
+_OVERLAY_LIKENESS, _LIKENESS_RATE = 0.14, 0.35
+_OVERLAY_EVERY, _OVERLAY_EVERY_WHEN_CLEAR, _CLEAR_TESTS = 3, 15, 3
 
 
 class _Seen(NamedTuple):
@@ -31,7 +32,7 @@ class StillCameraDetector:
     def __init__(self) -> None:
         self._history = deque[_Seen](maxlen=_HISTORY_FRAMES)
         self._likeness: float | None = None
-        self._frames_to_wait = self._still_frames = 0
+        self._frames_to_wait = self._frames_to_next_test = self._clear_tests = 0
         self._is_overlaid = False
 
     def is_still(self, thumbnail: Pixels, hidden: Pixels | None = None) -> bool:
@@ -43,6 +44,7 @@ class StillCameraDetector:
             self._history[-min(lag, len(self._history))] for lag in (1, _LAG_FRAMES, _HISTORY_FRAMES) if self._history
         ]
         self._history.append(seen)
+        self._frames_to_next_test -= 1
         if not earlier:
             return False
         visible = np.ones(_CELLS, bool) if hidden is None else _cells(hidden) < 16
@@ -50,12 +52,12 @@ class StillCameraDetector:
         change = np.maximum(*(_cells(cv2.absdiff(seen.detail, each.detail)) for each in earlier[:2]))
         still = visible & (texture > _LEAST_TEXTURE) & (change < _MOST_CHANGE * texture)
         if not _is_widespread(still, visible):
-            self._frames_to_wait, self._still_frames = _LAG_FRAMES // 2, 0
+            self._frames_to_wait = _LAG_FRAMES // 2
             return False
         self._frames_to_wait = max(0, self._frames_to_wait - 1)
-        if self._still_frames % _OVERLAY_EVERY == 0:
+        if self._frames_to_next_test <= 0:
+            self._frames_to_next_test = _OVERLAY_EVERY
             self._is_overlaid = self._has_overlay(seen, earlier, change * visible)
-        self._still_frames += 1
         return not self._is_overlaid and not self._frames_to_wait
 
     def _has_overlay(self, seen: _Seen, earlier: list[_Seen], change: Floats) -> bool:
@@ -68,6 +70,9 @@ class StillCameraDetector:
         likeness = min(float(np.median(each[moving])) for each in by_cell)
         known = likeness if self._likeness is None else self._likeness
         self._likeness = known + _LIKENESS_RATE * (likeness - known)
+        self._clear_tests = self._clear_tests + 1 if likeness < _OVERLAY_LIKENESS else 0
+        if self._clear_tests >= _CLEAR_TESTS:  # the test is dear, and overlays seldom come and go
+            self._frames_to_next_test = _OVERLAY_EVERY_WHEN_CLEAR
         return self._likeness > _OVERLAY_LIKENESS
 
 

@@ -14,6 +14,7 @@ from steadyreel.core.thumbnail import THUMBNAIL_DIAGONAL
 
 _CELL = 28
 _WINDOW = 16  # OpenCV's vector code takes eight pixels at a time, so this is as quick as 11
+_BESIDE = np.ones((_WINDOW // 2 + 1,) * 2, np.uint8)
 _SURROUNDINGS = 61  # brightness that varies more slowly than this is lighting, not detail
 _CONTRAST = 24.0
 _BLANK_CONTRAST = 0.4
@@ -22,6 +23,7 @@ _WEAKEST_CORNER = 2e-5
 _WORST_MISMATCH = 0.8  # of a window's own contrast
 _LUCKY_SHARE = 0.33  # between unrelated pictures, this many of the points can find some match
 _RESEED_EVERY = 8
+_LEVELS, _CALM_LEVELS, _CALM_PX = 3, 1, 1.0
 _COARSE_SIDE = 40
 _REACH = 8  # how far a jolt may have moved the picture, in pixels at that size
 _LEAST_LIKENESS = 0.6
@@ -34,14 +36,14 @@ class Tracks:
     start: Floats  # (slots, 2); NaN where the slot is empty
     end: Floats  # (slots, 2); NaN where the point was lost, too
     cut: bool
-    before: Pixels | None = None  # the two frames, as tracked
-    after: Pixels | None = None
     still: bool = False  # the camera is known to have stood still, so points that moved are on a subject
+    layer_doubt: float | None = None  # see layers.py; only some frames are tested
 
     def then(self, later: "Tracks") -> "Tracks":
         """These tracks and the next frame's, as one step."""
         end = np.where(later.start[:, :1] == self.end[:, :1], later.end, np.nan)
-        return Tracks(self.start, end, self.cut or later.cut, self.before, later.after, self.still and later.still)
+        layer_doubt = later.layer_doubt if self.layer_doubt is None else self.layer_doubt
+        return Tracks(self.start, end, self.cut or later.cut, self.still and later.still, layer_doubt)
 
 
 class Tracker:
@@ -52,42 +54,56 @@ class Tracker:
         self._columns, self._rows = self._size // _CELL
         self._points = np.full((self._rows * self._columns, 2), np.nan, np.float32)  # in pixels
         self._contrasts = np.ones(len(self._points), np.float32)
-        self._frame: Pixels | None = None
-        self._detail: Pixels | None = None
+        self._moves = np.zeros_like(self._points)  # each slot's latest
+        self._is_calm = False
+        self.frame: Pixels | None = None
+        """The latest, at the working size."""
+        self.detail: Pixels | None = None
         self._hidden: np.ndarray | None = None  # and what is beside it
         self._seeded = self._frames_since_seeding = 0
 
     def step(self, thumbnail: Pixels, hidden: Pixels | None = None) -> Tracks:
         """No point is kept in or beside what is `hidden`, which the thumbnail should have painted over."""
         frame = resized(thumbnail, *self._size)
-        beside = np.ones((_WINDOW // 2 + 1,) * 2, np.uint8)
-        self._hidden = None if hidden is None else cv2.dilate(resized(hidden, *self._size), beside)
+        self._hidden = None if hidden is None else cv2.dilate(resized(hidden, *self._size), _BESIDE)
         detail = detail_of(frame)
-        start, end, cut = self._points, np.full_like(self._points, np.nan), self._frame is None
-        if self._frame is not None and self._detail is not None and detail is not None:
+        start, end, cut = self._points, np.full_like(self._points, np.nan), self.frame is None
+        if self.frame is not None and self.detail is not None and detail is not None:
             if self._frames_since_seeding >= _RESEED_EVERY or _count(start) <= 0.8 * self._seeded:
-                start = self._reseeded(self._frame, self._detail)
-            end = self._followed(start, self._detail, detail)
-            if _count(end) < 0.5 * _count(start):
-                jolted = self._followed(start, self._detail, detail, _shift_between(self._detail, detail))
-                end = max(end, jolted, key=_count)
+                start = self._reseeded(self.frame, self.detail)
+            end = self._searched(start, self.detail, detail)
             if _count(end) < _LUCKY_SHARE * _count(start):
-                cut = is_cut(self._frame, frame)
+                cut = is_cut(self.frame, frame)
                 end[:] = np.nan
         if self._hidden is not None:
             x, y = np.nan_to_num(end).astype(int).T
             end[self._hidden[y, x] > 0] = np.nan
-        start_units, end_units = ((points + 0.5) * (2 / self._size) - 1 for points in (start, end))
-        step = Tracks(start_units, end_units, cut, self._frame, frame)
-        self._frame, self._detail, self._points = frame, detail, end
+        start_units, end_units = (np.array([start, end]) + 0.5) * (2 / self._size).astype(np.float32) - 1
+        self.frame, self.detail, self._points = frame, detail, end
         self._frames_since_seeding += 1
-        return step
+        return Tracks(start_units, end_units, cut)
 
-    def _followed(self, start: Floats, before: Pixels, after: Pixels, shift: Floats | float = 0.0) -> Floats:
+    def _searched(self, start: Floats, before: Pixels, after: Pixels) -> Floats:
+        """Looks no further than it must: where a calm camera leads, then all around, then where a jolt threw it."""
+        points = _count(start)
+        if self._is_calm:
+            end = self._followed(start, before, after, self._moves, _CALM_LEVELS)
+        if not self._is_calm or _count_near(end - start, self._moves, 2 * _CALM_PX) < 0.7 * points:
+            end = self._followed(start, before, after)
+        if _count(end) < 0.5 * points:
+            end = max(end, self._followed(start, before, after, _shift_between(before, after)), key=_count)
+        moves = end - start
+        self._is_calm = _count_near(moves, self._moves, _CALM_PX) > 0.7 * points
+        np.copyto(self._moves, moves, where=np.isfinite(moves))
+        return end
+
+    def _followed(
+        self, start: Floats, before: Pixels, after: Pixels, shifts: Floats | float = 0.0, levels: int = _LEVELS
+    ) -> Floats:
         end = np.full_like(start, np.nan)
         slots = np.flatnonzero(np.isfinite(start[:, 0]))
         if len(slots):
-            found, mismatch = follow(before, after, start[slots], start[slots] + shift)
+            found, mismatch = follow(before, after, start[slots], (start + shifts)[slots], levels)
             inside = ((found > _WINDOW / 4) & (found < self._size - 1 - _WINDOW / 4)).all(axis=1)
             kept = inside & (mismatch < _WORST_MISMATCH * self._contrasts[slots])
             end[slots[kept]] = found[kept]
@@ -117,7 +133,7 @@ class Tracker:
         best[taken] = 0
         empty = np.flatnonzero(best > _WEAKEST_CORNER)
         (row, column), (down, across) = divmod(empty, self._columns), divmod(cells[empty].argmax(axis=1), side)
-        points[free] = np.nan
+        points[free], self._moves[free] = np.nan, np.median(self._moves, axis=0)
         points[free[: len(empty)]] = 2 * np.stack([left + column * side + across, top + row * side + down], axis=1)
 
         x, y = np.nan_to_num(points / 2).astype(int).T
@@ -145,7 +161,9 @@ def detail_of(frame: Pixels) -> Pixels | None:
     return np.asarray(cv2.addWeighted(frame, gain, lighting, -gain, 128), np.uint8)
 
 
-def follow(before: Pixels, after: Pixels, points: Floats, guesses: Floats, levels: int = 3) -> tuple[Floats, Floats]:
+def follow(
+    before: Pixels, after: Pixels, points: Floats, guesses: Floats, levels: int = _LEVELS
+) -> tuple[Floats, Floats]:
     """Where points (n, 2) of one picture lie in another, in pixels, and by how many grey levels the windows differ."""
     found, status, mismatch = cv2.calcOpticalFlowPyrLK(
         before,
@@ -187,7 +205,11 @@ def _shift_between(before: Pixels, after: Pixels) -> Floats:
 
 
 def _count(points: Floats) -> int:
-    return int(np.isfinite(points[:, 0]).sum())
+    return int(np.count_nonzero(np.isfinite(points[:, 0])))
+
+
+def _count_near(moves: Floats, expected: Floats, within_px: float) -> int:
+    return int(np.count_nonzero(np.hypot(*(moves - expected).T) < within_px))
 
 
 def is_cut(before: Pixels, after: Pixels) -> bool:

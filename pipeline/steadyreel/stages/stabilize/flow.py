@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from steadyreel.scores.columns import UNTOUCHED, score_columns
 from steadyreel.scores.meter import Meter
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.stabilize.decide import Verdict, check, decide, screen
+from steadyreel.stages.stabilize.estimator import GeneratorLike
 from steadyreel.stages.stabilize.measure import measure
 from steadyreel.stages.stabilize.plan import plan
 from steadyreel.stages.stabilize.render import render
@@ -24,13 +25,10 @@ from steadyreel.stages.stabilize.shake_log import ShakeLog
 from steadyreel.stages.stabilize.video import Video
 from steadyreel.store.metrics_motion import write_motion
 
-if TYPE_CHECKING:  # the tracker needs no torch
-    from steadyreel.model.contract import Generator
-
-_TRACKER_BATCH_FRAMES = 8
+_BATCH_FRAMES = 8
 
 
-def stabilize_video(task: Task, video: Video, generator: "Generator | None") -> Outcome:
+def stabilize_video(task: Task, video: Video, generator: GeneratorLike | None) -> Outcome:
     """Screen, measure, plan, decide, render, check, publish.
 
     Measuring and planning are streams that run a few seconds ahead of rendering, so most videos are decoded once.
@@ -43,9 +41,8 @@ def stabilize_video(task: Task, video: Video, generator: "Generator | None") -> 
         return _publish_copy(task, video, screening.verdict, screening.scores, screening.times_s, screening_s)
 
     before, log = Meter(settings.scoring, format.aspect), ShakeLog(format.aspect, settings.save_motion)
-    batch_frames = generator.batch_frames if generator else _TRACKER_BATCH_FRAMES
     with closing(prefetch(video.previews(before), 2 * video.prefetch_frames)) as previews:
-        measured = measure(previews, format, settings.path, generator, batch_frames)
+        measured = measure(previews, format, settings.path, generator, _BATCH_FRAMES)
         with closing(prefetch(plan(measured, format, settings.path), video.prefetch_frames)) as planned:
             decision = decide(video, log.recording(planned), log, screening.scores, before)
             if isinstance(decision, Verdict):

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, tee
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,11 +12,8 @@ from steadyreel.core.motion import Motion
 from steadyreel.core.path.settings import PathSettings
 from steadyreel.core.planes import FrameFormat
 from steadyreel.core.streams import batched
-from steadyreel.stages.stabilize.estimator import Estimator
+from steadyreel.stages.stabilize.estimator import Estimator, GeneratorLike
 from steadyreel.stages.stabilize.preview import Layout, Preview
-
-if TYPE_CHECKING:  # the tracker needs no torch
-    from steadyreel.model.contract import Generator as Network
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +28,11 @@ class MeasuredFrame:
 
 
 def measure(
-    previews: Iterable[Preview], format: FrameFormat, path: PathSettings, generator: "Network | None", batch_frames: int
+    previews: Iterable[Preview],
+    format: FrameFormat,
+    path: PathSettings,
+    generator: GeneratorLike | None,
+    batch_frames: int,
 ) -> Generator[MeasuredFrame]:
     for pane, shown in groupby(previews, lambda preview: preview.layout.pane):
         aspect = pane.aspect(format.aspect)
