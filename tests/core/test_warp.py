@@ -29,7 +29,7 @@ def test_each_sample_comes_from_where_the_mesh_says(seed, width, height, most_px
 
 def test_thumbnails_keep_the_shape_and_the_levels():
     small = thumbnail(np.full((2160, 3840), 800, np.uint16), bit_depth=10)
-    assert (small.shape, small.dtype, set(small.ravel())) == ((270, 479), np.uint8, {200})
+    assert (small.shape, small.dtype, set(small.ravel())) == ((270, 480), np.uint8, {200})
     assert square(small).shape == (256, 256)
 
 

@@ -30,14 +30,20 @@ def warps_of(transforms: Floats) -> Floats:
 def sample(meshes: Floats, points: Floats) -> Floats:
     """Each of the meshes (n, rows, columns, k) at its own points (n, ..., 2), continued linearly outside the frame."""
     count, rows, columns, depth = meshes.shape
-    cells = np.array([columns - 1, rows - 1])
-    position = (points.reshape(count, -1, 2) + 1) * (cells / 2)
-    corner = np.clip(np.floor(position), 0, cells - 1).astype(np.intp)
-    across, down = np.moveaxis(position - corner, -1, 0)[..., None]
-    first = (np.arange(count)[:, None] * rows + corner[..., 1]) * columns + corner[..., 0]
+    flat = points.reshape(count, -1, 2)
+    x, y = (flat[..., 0] + 1.0) * ((columns - 1) / 2), (flat[..., 1] + 1.0) * ((rows - 1) / 2)
+    left, top = np.minimum(np.maximum(np.floor(x), 0), columns - 2), np.minimum(np.maximum(np.floor(y), 0), rows - 2)
+    across, down = (x - left)[..., None], (y - top)[..., None]
+    first = (top * columns + left).astype(np.intp) + np.arange(count)[:, None] * (rows * columns)
     a, b, c, d = (meshes.reshape(-1, depth).take(first + step, axis=0) for step in (0, 1, columns, columns + 1))
     top, bottom = a + (b - a) * across, c + (d - c) * across
     return (top + (bottom - top) * down).reshape(*points.shape[:-1], depth)
+
+
+def sample_all(meshes: Floats, points: Floats) -> Floats:
+    """All of the meshes (n, 9, 9, k) at the same points (..., 2), which is quicker than each at its own."""
+    stacked = np.moveaxis(meshes, 0, 2).reshape(1, MESH_SIDE, MESH_SIDE, -1)
+    return np.moveaxis(sample(stacked, points[None]).reshape(*points.shape[:-1], len(meshes), -1), -2, 0)
 
 
 def unwarp(warps: Floats, points: Floats, rounds: int = 6) -> Floats:

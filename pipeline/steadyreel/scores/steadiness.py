@@ -27,7 +27,7 @@ _LONGEST_INTERVAL_S = 1.5  # a frame held for longer is a pause, not motion
 _BATCH = 64
 _FLOW_REACH = 28.0  # about half the distance between tracked points
 _FRAME = np.dtype(
-    [(name, np.float32) for name in ("interval_s", "shake", "wobble", "support", "turn")]
+    [(name, np.float32) for name in ("interval_s", "shake", "wobble", "support", "turn", "layer_doubt")]
     + [("time_s", np.float64), ("shift", np.complex64), ("cut", np.bool_), ("testable", np.bool_)]
 )
 _TRACKED = ("shake", "wobble", "ve", "stability", "stability_translation", "stability_rotation", "mv_mse")
@@ -70,7 +70,6 @@ class ShakeAccumulator:
         self._steps: list[Tracks] = []  # the first is already counted, and gives the second its acceleration
         self._times_s: list[float] = []  # from the frame before that first step
         self._frames = [np.empty(0, _FRAME)]
-        self._doubts: list[float] = []
 
     def add(self, step: Tracks, time_s: float) -> None:
         if not self._steps:
@@ -89,7 +88,8 @@ class ShakeAccumulator:
             return _unmeasured(count, 0.0, "no shot lasts three frames")
         tracked = float(testable["support"].mean())
         # Two layers show only while they move apart, so doubt in half of the frames is total.
-        undoubted = max(0.0, 1 - 2 * float(np.mean(self._doubts or [0])))
+        doubts = frames["layer_doubt"][np.isfinite(frames["layer_doubt"])]
+        undoubted = max(0.0, 1 - 2 * float(doubts.sum()) / max(1, len(doubts)))
         confidence = tracked * undoubted
         if confidence < _LEAST_CONFIDENCE:
             return _unmeasured(count, confidence, _LAYERS if undoubted < tracked else _LITTLE_DETAIL)
@@ -144,8 +144,8 @@ class ShakeAccumulator:
         )
         frames["shift"] = np.where(known, camera.shift[:, 0], np.nan)
         frames["turn"] = np.where(known, np.angle(1 + camera.twist[:, 0]), np.nan)
+        frames["layer_doubt"] = np.array([step.layer_doubt for step in steps[1:]], float)
         self._frames.append(frames)
-        self._doubts += [step.layer_doubt for step in steps[1:] if step.layer_doubt is not None]
 
         # The viewer follows moving subjects too, so only a point far off all the others is doubted.
         weights = trust(np.abs(moves - camera.at(places)), 30 * camera.scatter + 10)

@@ -8,7 +8,7 @@ from steadyreel.core.fill.blend import Grid, Layer, blend
 from steadyreel.core.fill.holes import Box, Size, edge_strips, feather_px, trails
 from steadyreel.core.fill.neighbours import Neighbours
 from steadyreel.core.layout.graphic_mask import Graphic, mask_of
-from steadyreel.core.mesh import Floats, Pixels, sample
+from steadyreel.core.mesh import Floats, Pixels, sample_all
 from steadyreel.core.planes import Plane
 
 _MOST_LAYERS, _LEAST_SAVING = 3, 0.12
@@ -35,7 +35,7 @@ class HoleFiller:
         height, width = outputs[0].samples.shape[:2]
         size, offsets = (width, height), neighbours.offsets
         holes: dict[str | int, Box] = dict(enumerate(trails(warp, [each.corners for each in graphics], size)))
-        holes |= edge_strips(warp, size)
+        holes |= edge_strips(warp, size) if np.abs(warp).max() > 1 else ()
         last_used, self._last_used = self._last_used, {}
         if not holes:
             return
@@ -43,7 +43,7 @@ class HoleFiller:
         masks = [
             mask_of(each, (height, width), spare_px) if each else None for each in (graphics, *neighbours.graphics)
         ]
-        warps = sample(neighbours.places, np.broadcast_to(warp, neighbours.places.shape)) if offsets else warp[:0]
+        warps = sample_all(neighbours.places, warp) if offsets else warp[:0]
         costs = neighbours.doubts + _BASE_COST + _COST_A_FRAME * np.abs(offsets)[:, None, None]
         for name, box in holes.items():
             discounts = np.array([_KEPT_DISCOUNT if each in last_used.get(name, ()) else 1 for each in offsets])

@@ -5,7 +5,7 @@ there is the neighbour's *doubt*: a subject that crosses the edge, parallax, or 
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 from steadyreel.core.crop import corners_of
 from steadyreel.core.fill.alignment import ALL_OVER, ON_OUTLINE, RING, aligned
 from steadyreel.core.layout.graphic_mask import Graphic, mask_of
-from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides, sample
+from steadyreel.core.mesh import LATTICE, Floats, Pixels, half_sides, sample, sample_all
 from steadyreel.core.motion import Motion
 from steadyreel.core.streams import windows
 
@@ -63,11 +63,16 @@ def neighbours_of(
     sights: Iterable[Sight], aspect: float, black: int, for_edges: bool, looks_ahead: bool
 ) -> Iterator[Neighbours]:
     """Unless they are wanted `for_edges`, only frames with graphics get any."""
-    for window, index in windows(_linked(sights, black), REACH_FRAMES, REACH_FRAMES * looks_ahead):
+    linker = _Linker(black)
+    for number, (around, index) in enumerate(windows(sights, REACH_FRAMES, REACH_FRAMES * looks_ahead)):
+        if not (for_edges or around[index].graphics):
+            yield NO_NEIGHBOURS
+            continue
+        window = linker.linked(around, first_number=number - index)
         sight, picture, in_earlier, in_later = window[index]
         chained = {-step: in_earlier[step - 1] for step in _DISTANCES if step <= len(in_earlier)}
         chained |= {step: in_later[step - 1] for step in _DISTANCES if step <= len(in_later)}
-        if not chained or not (for_edges or sight.graphics):
+        if not chained:
             yield NO_NEIGHBOURS
             continue
         others = [window[index + offset] for offset in chained]
@@ -80,26 +85,39 @@ def neighbours_of(
         yield Neighbours(tuple(chained), tuple(each.sight.graphics for each in others), places, gains, doubts, margins)
 
 
-def _linked(sights: Iterable[Sight], black: int) -> Iterator[_Linked]:
-    recent = deque[_Linked](maxlen=REACH_FRAMES)
-    carried: Floats = _NO_MESHES  # the recent frames' vertices in the latest, oldest first
-    for sight in sights:
-        motion, picture = sight.motion, cv2.pyrDown(sight.thumbnail) - np.float32(black)
+class _Linker:
+    """Chains the flow through the frames that are asked for, each once."""
+
+    def __init__(self, black: int) -> None:
+        self._black, self._next_number = np.float32(black), 0
+        self._linked = deque[_Linked](maxlen=2 * REACH_FRAMES + 1)
+        self._recent = deque[_Linked](maxlen=REACH_FRAMES)  # of this shot
+        self._carried: Floats = _NO_MESHES  # the recent frames' vertices in the latest, oldest first
+
+    def linked(self, sights: Sequence[Sight], first_number: int) -> list[_Linked]:
+        if first_number > self._next_number:
+            self._recent.clear()
+        self._linked.extend(map(self._link, sights[max(0, self._next_number - first_number) :]))
+        self._next_number = first_number + len(sights)
+        return list(self._linked)[-len(sights) :]
+
+    def _link(self, sight: Sight) -> _Linked:
+        recent, motion, picture = self._recent, sight.motion, cv2.pyrDown(sight.thumbnail) - self._black
         if sight.graphics:
             picture[mask_of(sight.graphics, picture.shape, spare_px=1) > 0] = np.nan
         if motion.cut[0] or not recent:
             recent.clear()
-            carried = in_earlier = _NO_MESHES
+            self._carried = in_earlier = _NO_MESHES
         else:
-            carried = np.concatenate([carried, LATTICE[None]])[-len(recent) :]
-            carried = carried + sample(motion.flow, carried[None])[0]
-            for frame, places in zip(recent, carried, strict=True):
+            carried = np.concatenate([self._carried, LATTICE[None]])[-len(recent) :]
+            self._carried = carried + sample(motion.flow, carried[None])[0]
+            for frame, places in zip(recent, self._carried, strict=True):
                 frame.in_later.append(places)
             before = LATTICE[None] - sample(motion.flow, LATTICE[None] - motion.flow)
             chain = np.concatenate([LATTICE[None], recent[-1].in_earlier])[:REACH_FRAMES]
-            in_earlier = sample(chain, np.broadcast_to(before, chain.shape))
+            in_earlier = sample_all(chain, before[0])
         recent.append(_Linked(sight, picture, in_earlier, []))
-        yield recent[-1]
+        return recent[-1]
 
 
 def _margins(places: Floats, doubts: Floats, aspect: float) -> Floats:

@@ -9,15 +9,17 @@ import numpy as np
 from steadyreel.core.mesh import Pixels
 
 _STRAIGHT = (1, 31), (31, 1)
+_ACROSS_AND_DOWN = (np.s_[:, 1:-1], np.s_[:, 2:], np.s_[:, :-2]), (np.s_[1:-1], np.s_[2:], np.s_[:-2])
 
 
 def lasting_edges(pictures: Sequence[Pixels]) -> np.ndarray:
-    """The height, over two pixels, of the edge that all of the pictures have at each pixel, facing the same way."""
-    heights = []
-    for order in ((1, 0), (0, 1)):
-        slopes = [cv2.Sobel(picture, cv2.CV_16S, *order, ksize=1) for picture in pictures]
-        heights += [reduce(cv2.min, slopes), -reduce(cv2.max, slopes)]
-    return reduce(cv2.max, heights)
+    """The height, over two pixels, of the edge that all the pictures have at each pixel, facing the same way."""
+    heights = np.zeros(pictures[0].shape, np.uint8)
+    for inner, first, second in _ACROSS_AND_DOWN if min(heights.shape) > 2 else ():
+        for high, low in ((first, second), (second, first)):  # a difference below 0 saturates to 0
+            rises = reduce(cv2.min, (cv2.subtract(picture[high], picture[low]) for picture in pictures))
+            np.maximum(heights[inner], rises, out=heights[inner])
+    return heights
 
 
 def edges_of(picture: Pixels) -> np.ndarray:

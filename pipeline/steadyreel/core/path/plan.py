@@ -28,6 +28,7 @@ class PathPlanner:
         self._motion, self._times_s = Motion(_NO_WARPS, np.empty(0), np.empty(0, bool)), np.empty(0)
         self._margins: list[Floats] = []
         self._carried: Floats = _NO_WARPS
+        self._draft: Floats = _NO_WARPS  # the warps of the last window's look-ahead
         self._earlier_rolls: Floats = np.empty(0)
 
     def add(self, motion: Motion, times_s: Floats, margins: Floats | None = None) -> Floats:
@@ -45,9 +46,10 @@ class PathPlanner:
         while len(self._motion) > leaving_frames:
             first, shot_frames = len(self._carried), self._shot_frames()
             warps = self._plan(min(shot_frames, self._window_frames))
+            self._carried = self._draft = _NO_WARPS
             if shot_frames > self._window_frames:
-                warps = warps[: -self._look_ahead_frames]
-            self._carried = warps[-_CARRIED_FRAMES:] if shot_frames > self._window_frames else _NO_WARPS
+                warps, self._draft = np.split(warps, [-self._look_ahead_frames])
+                self._carried = warps[-_CARRIED_FRAMES:]
             spent = len(warps) - len(self._carried)
             rolls = np.r_[self._earlier_rolls, self._window_planner.rolls(self._motion[1 : spent + 1])]
             self._earlier_rolls = rolls[-self._window_frames :] if len(self._carried) else rolls[:0]
@@ -66,4 +68,4 @@ class PathPlanner:
         if frames <= _CARRIED_FRAMES or not self._has_room:
             return np.tile(LATTICE, (frames, 1, 1, 1))
         motion, times_s, margins = self._motion[:frames], self._times_s[:frames], np.array(self._margins[:frames])
-        return self._window_planner.plan(motion, times_s, margins, self._carried, self._earlier_rolls)
+        return self._window_planner.plan(motion, times_s, margins, self._carried, self._draft, self._earlier_rolls)

@@ -9,12 +9,12 @@ A pose (x, y, roll, zoom) is an amount of each of the first four `motion_modes`,
 
 from dataclasses import dataclass
 
-import clarabel
 import numpy as np
 from scipy import sparse
 
 from steadyreel.core.crop import CORNERS, Framing, crop_of
 from steadyreel.core.mesh import LATTICE, Floats, motion_modes
+from steadyreel.core.path.cone_program import ConeProgram
 from steadyreel.core.path.residual_shake import POSE_LEVERS
 from steadyreel.core.path.settings import PathSettings
 from steadyreel.core.path.ticks import differences, velocity_changes
@@ -38,64 +38,65 @@ class Steps:
     """The scenery's step on screen into each frame but the first: `carry @ pose before - pose + drift`."""
 
     carry: Floats  # (frames - 1, 4, 4)
-    drift: Floats  # (frames - 1, 4)
     ticks: Floats  # (frames - 1,)
     zoom_prices: Floats  # (frames - 1,)
     level_rolls: Floats  # (frames,): the rolls that would show the horizon as the source has it, smoothed
 
 
-def steadiest_poses(
-    steps: Steps, bends: Floats, margins: Floats, aspect: float, settings: PathSettings, given: Floats
-) -> Floats:
-    """Poses (frames, 4) that keep the bent views (frames, 9, 9, 2) within their margins. The first are `given`."""
-    frames, first, lock, fills = len(bends), len(given), settings.lock, settings.edges == "fill"
-    ticks = np.r_[steps.ticks[0], steps.ticks]
-    carried = sparse.bsr_array(
-        (steps.carry, np.arange(frames - 1), np.arange(frames)), shape=(4 * frames - 4, 4 * frames)
-    )
-    levers = sparse.diags_array(np.tile(POSE_LEVERS, frames - 1))
-    step = _Affine(levers @ (carried - sparse.eye_array(*carried.shape, k=4)), levers @ steps.drift.ravel() * _SCALE)
-    step = step.given(given.ravel() * _SCALE)
-    change = step.through(sparse.kron(velocity_changes(steps.ticks), np.eye(4)))
-    poses = _Affine(sparse.eye_array(4 * frames), np.zeros(4 * frames)).given(given.ravel() * _SCALE)
-    zoom_step = poses.through(sparse.kron(differences(frames), np.eye(4)[3:]))
+class PoseSolver:
+    """One window's program, whose first poses are `given`. Its matrices are set up once, for several solves."""
 
-    centring = 2e-4 if lock else _CENTRING[settings.edges] / (settings.smoothness * TICKS_PER_S) ** 2
-    tilts = poses.through(sparse.kron(sparse.eye_array(frames), np.eye(4)[2:3]))
-    tilts = _Affine(tilts.matrix, tilts.offset - steps.level_rolls * _SCALE)
-    squares = [
-        (change, np.repeat(_EASING / steps.ticks[1:], 4)),
-        (poses, np.outer(ticks, [1, 1, 1, 0]).ravel() * centring / _TYPICAL_OFFSET_PX),
-        (tilts, ticks * _LEVELLING * (not lock)),
-        (zoom_step, _ZOOM_CALM[settings.edges] * steps.zoom_prices / steps.ticks),
-    ]
-    norms = [(change, 1.0), (step, _LOCKING if lock else _HOLDING)]
-    # A rolled view that leaves the frame loses a corner too.
-    least_zoom = settings.min_crop + fills * _CORNER_SPARE * (1 - settings.min_crop)
-    reward = np.outer(ticks[first:], [0, 0, 0, _VIEW_WORTH[settings.edges]]).ravel()
-    solved = _minimise(
-        squares, norms, -reward, _clearances(bends[first:], margins[first:], Framing(aspect, least_zoom), fills)
-    )
-    return np.concatenate([given, solved.reshape(-1, 4) / _SCALE])
+    def __init__(self, steps: Steps, aspect: float, settings: PathSettings, given: Floats) -> None:
+        frames, lock, self._fills = len(steps.ticks) + 1, settings.lock, settings.edges == "fill"
+        ticks, self._given = np.r_[steps.ticks[0], steps.ticks], given
+        shape = 4 * frames - 4, 4 * frames
+        carried = sparse.bsr_array((steps.carry, np.arange(frames - 1), np.arange(frames)), shape=shape)
+        step = sparse.diags_array(np.tile(POSE_LEVERS, frames - 1)) @ (carried - sparse.eye_array(*shape, k=4))
+        self._changes = _each_frame(velocity_changes(steps.ticks), np.eye(4))
+        change = self._changes @ step
 
+        centring = 2e-4 if lock else _CENTRING[settings.edges] / (settings.smoothness * TICKS_PER_S) ** 2
+        squares = [
+            (change, np.repeat(_EASING / steps.ticks[1:], 4)),
+            (_each_frame(sparse.eye_array(frames), np.eye(4)[2:3]), ticks * _LEVELLING * (not lock)),
+            (sparse.eye_array(4 * frames), np.outer(ticks, [1, 1, 1, 0]).ravel() * centring / _TYPICAL_OFFSET_PX),
+            (
+                _each_frame(differences(frames), np.eye(4)[3:]),
+                _ZOOM_CALM[settings.edges] * steps.zoom_prices / steps.ticks,
+            ),
+        ]
+        self._later_offsets = np.r_[
+            -steps.level_rolls * _SCALE, np.zeros(5 * frames - 1)
+        ]  # of all squares but the first
+        # A rolled view that leaves the frame loses a corner too.
+        self._framing = Framing(aspect, settings.min_crop + self._fills * _CORNER_SPARE * (1 - settings.min_crop))
+        slopes, _ = _clearances(np.zeros((1, *LATTICE.shape)), np.zeros((1, 4, 2)), self._framing, self._fills)
+        self._program = ConeProgram(
+            squares,
+            norms=[(change, 1.0), (step, _LOCKING if lock else _HOLDING)],
+            linear=-np.outer(ticks, [0, 0, 0, _VIEW_WORTH[settings.edges]]).ravel(),
+            clearances=_each_frame(sparse.eye_array(frames - len(given), frames, k=len(given)), slopes),
+            given=given.ravel() * _SCALE,
+        )
 
-@dataclass(frozen=True)
-class _Affine:
-    """`matrix @ x + offset`."""
-
-    matrix: sparse.sparray
-    offset: Floats
-
-    def through(self, matrix: sparse.sparray) -> "_Affine":
-        return _Affine(matrix @ self.matrix, matrix @ self.offset)
-
-    def given(self, known: Floats) -> "_Affine":
-        columns = self.matrix.tocsc()
-        return _Affine(columns[:, len(known) :], self.offset + columns[:, : len(known)] @ known)
+    def steadiest(self, drift: Floats, bends: Floats, margins: Floats) -> Floats:
+        """Poses (frames, 4) that keep the bent views (frames, 9, 9, 2) within their margins."""
+        first, step = len(self._given), (drift * POSE_LEVERS * _SCALE).ravel()
+        change = self._changes @ step
+        _, room = _clearances(bends[first:], margins[first:], self._framing, self._fills)
+        solved = self._program.solve(np.r_[change, self._later_offsets], np.r_[change, step], room.ravel() * _SCALE)
+        return np.concatenate([self._given, solved.reshape(-1, 4) / _SCALE])
 
 
-def _clearances(bends: Floats, margins: Floats, framing: Framing, fills: bool) -> _Affine:
-    """What must not be negative: the room beyond both ends of each side, and the view kept above the limit."""
+def _each_frame(over_time: sparse.sparray, of_pose: Floats) -> sparse.sparray:
+    return sparse.kron(over_time, of_pose, format="csr")
+
+
+def _clearances(bends: Floats, margins: Floats, framing: Framing, fills: bool) -> tuple[Floats, Floats]:
+    """What must not be negative: the room beyond both ends of each side, and the view kept above the limit.
+
+    Gives how much each grows with a pose (clearances, 4), and each frame's at a pose of 0 (frames, clearances).
+    """
     modes = motion_modes(framing.aspect)[:4]
     rows, room = [], []
     for axis, side, outward in ((0, np.s_[:, 0], -1), (0, np.s_[:, -1], 1), (1, np.s_[0, :], -1), (1, np.s_[-1, :], 1)):
@@ -113,40 +114,4 @@ def _clearances(bends: Floats, margins: Floats, framing: Framing, fills: bool) -
     rows.append(np.eye(4)[3])
     room.append(crop_of(framing.min_crop * LATTICE + bends) + 1 - 2 * framing.min_crop)
     spare = min(_SPARE, (1 - framing.min_crop) / 8)
-    return _Affine(
-        sparse.kron(sparse.eye_array(len(bends)), np.array(rows)), (np.array(room).T.ravel() - spare) * _SCALE
-    )
-
-
-def _minimise(
-    squares: list[tuple[_Affine, Floats]], norms: list[tuple[_Affine, float]], linear: Floats, clearances: _Affine
-) -> Floats:
-    """Minimises weighted squares, plus the weighted lengths of each four rows of `norms`, plus `linear @ x`."""
-    quadratic = sum(2 * term.matrix.T @ sparse.diags_array(weights) @ term.matrix for term, weights in squares)
-    linear = linear + sum(2 * term.matrix.T @ (weights * term.offset) for term, weights in squares)
-    # Each length gets a variable that bounds it: the first row of a cone whose other four rows are the vector.
-    prices = np.concatenate([np.full(len(term.offset) // 4, price) for term, price in norms])
-    bounds = sparse.kron(sparse.eye_array(len(prices)), np.eye(5)[:, :1])
-    spread = sparse.kron(sparse.eye_array(len(prices)), np.eye(5)[:, 1:])
-    vectors = _Affine(
-        sparse.vstack([term.matrix for term, _ in norms]), np.concatenate([term.offset for term, _ in norms])
-    )
-    cones = vectors.through(spread)
-    constraints = -sparse.block_array([[clearances.matrix, None], [cones.matrix, bounds]], format="csc")
-    constraints.eliminate_zeros()
-
-    settings = clarabel.DefaultSettings()
-    settings.verbose, settings.iterative_refinement_enable, settings.direct_solve_method = False, False, "qdldl"
-    settings.tol_gap_abs = settings.tol_gap_rel = 1e-3
-    settings.tol_feas = 1e-5
-    solution = clarabel.DefaultSolver(
-        sparse.triu(sparse.block_diag([quadratic, sparse.csc_array((len(prices),) * 2)]), format="csc"),
-        np.r_[linear, prices],
-        constraints,
-        np.r_[clearances.offset, cones.offset],
-        [clarabel.NonnegativeConeT(len(clearances.offset)), *[clarabel.SecondOrderConeT(5)] * len(prices)],
-        settings,
-    ).solve()
-    if solution.status not in (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved):
-        raise ArithmeticError(f"the path solver stopped with {solution.status}")
-    return np.array(solution.x[: len(linear)])
+    return np.array(rows), np.array(room).T - spare

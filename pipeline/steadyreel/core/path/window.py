@@ -11,13 +11,13 @@ from steadyreel.core.crop import Framing, best_margins, confine
 from steadyreel.core.mesh import LATTICE, Floats, half_sides, mode_fitter, motion_modes, sample
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.bends import steadying_bends
-from steadyreel.core.path.poses import Steps, steadiest_poses
+from steadyreel.core.path.poses import PoseSolver, Steps
 from steadyreel.core.path.settings import MODES_OF_WARP, PathSettings
 from steadyreel.core.path.ticks import ticks_between
 from steadyreel.core.units import HALF_DIAGONAL_PX, TICKS_PER_S
 
 _GUESS_SPAN_FRAMES = 6
-_TURNS = 3
+_TURNS, _TURNS_FROM_A_DRAFT = 3, 2
 _STILL_PX, _KNOCK_TICKS, _STILL_ZOOM_PRICE = 0.1, 50, 1e6
 _WHOLE_BEND_S, _LOCAL_BEND_S = 0.3, 0.15
 _MOST_WHOLE_BEND, _MOST_LOCAL_BEND = 0.02, 0.008  # in half diagonals
@@ -33,10 +33,13 @@ class WindowPlanner:
         self._rigid = self._pose_fitter.T @ self._modes[:4]
         self._whole = mode_fitter(framing.aspect, whole).T @ self._modes[:whole]
 
-    def plan(self, motion: Motion, times_s: Floats, options: Floats, given: Floats, earlier_rolls: Floats) -> Floats:
+    def plan(
+        self, motion: Motion, times_s: Floats, options: Floats, given: Floats, draft: Floats, earlier_rolls: Floats
+    ) -> Floats:
         """Warps (frames, 9, 9, 2) within the crop limit and one of their margins' options. The first are `given`.
 
-        `earlier_rolls` are the scenery's, from frame to frame, in the seconds before the window.
+        `draft` is what the window before planned for the frames after those. `earlier_rolls` are the scenery's, from
+        frame to frame, in the seconds before the window.
         """
         flow, ticks = _believed_flow(motion[1:], ticks_between(times_s))
         carry = _carry(self._poses_of(flow))
@@ -44,17 +47,23 @@ class WindowPlanner:
         given_bends = given - self._views(given_poses)
         poses = np.tile([0, 0, 0, (self._framing.min_crop - 1) * 0.75], (len(motion), 1))
         bends: Floats = np.zeros((len(motion), *LATTICE.shape))
+        if len(draft):
+            drafted = np.concatenate([given, draft])[np.minimum(np.arange(len(motion)), len(given) + len(draft) - 1)]
+            poses = self._poses_of(drafted - LATTICE)
+            bends = drafted - self._views(poses)
         margins, zoom_price = options.max(axis=1), _zoom_prices(flow, ticks, self._sides)
         level_rolls = self._level_rolls(np.r_[earlier_rolls, self._poses_of(flow)[:, 2]], ticks)[-len(motion) :]
-        for turn in range(_TURNS):
-            if turn:
+        solver = PoseSolver(
+            Steps(carry, ticks, zoom_price, level_rolls), self._framing.aspect, self._settings, given_poses
+        )
+        for turn in range(_TURNS_FROM_A_DRAFT if len(draft) else _TURNS):
+            if turn or len(draft):
                 unbent_steps = _screen_steps(flow, self._views(poses) + bends, poses) + np.diff(bends, axis=0)
                 bends = self._bends(unbent_steps, ticks, given_bends)
                 margins = best_margins(options, self._views(poses) + bends, self._framing.min_crop)
             exact = self._poses_of(_screen_steps(flow, self._views(poses) + bends, poses))
             drift = exact - (np.einsum("tij,tj->ti", carry, poses[:-1]) - poses[1:])
-            steps = Steps(carry, drift, ticks, zoom_price, level_rolls)
-            poses = steadiest_poses(steps, bends, margins, self._framing.aspect, self._settings, given_poses)
+            poses = solver.steadiest(drift, bends, margins)
         return confine(self._views(poses) + bends, self._framing.min_crop, margins)
 
     def rolls(self, motion: Motion) -> Floats:

@@ -76,7 +76,7 @@ def agree(places: Complexes, vectors: Complexes, rounds: int = 4) -> Consensus:
     return Consensus(shift, twist, misses, scatter)
 
 
-def support(vectors: Complexes) -> Floats:
+def support(vectors: Complexes | Floats) -> Floats:
     """From 0 for a frame with too few points to measure, to 1 for one with ample."""
     return np.interp(np.isfinite(vectors).sum(axis=1), [_FEWEST_POINTS - 1, _AMPLE_POINTS], [0, 1])
 

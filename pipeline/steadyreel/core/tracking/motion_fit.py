@@ -49,8 +49,7 @@ class MotionFitter:
         self._correction = np.zeros_like(self._lattice)
 
     def fit(self, steps: Sequence[Tracks]) -> FittedMotion:
-        places, moves = _scenery_moves(steps, self._aspect)
-        flow = _flow(places, moves, self._lattice)
+        places, moves, flow = _fitted(steps, self._aspect)
         residuals = moves - self._at(flow, places)
         starts, ends = np.array([(step.start[:, 0], step.end[:, 0]) for step in steps]).swapaxes(0, 1)
         last_ends, last_residuals = self._last or (np.full_like(ends[0], np.nan), residuals[0])
@@ -86,26 +85,25 @@ class MotionFitter:
 
 def motion_of(steps: Sequence[Tracks], aspect: float) -> Motion:
     """Each step fitted by itself, for steps that do not follow one another."""
-    places, moves = _scenery_moves(steps, aspect)
-    return _motion(steps, moves, _flow(places, moves, to_pixels(LATTICE, aspect)), aspect)
+    _, moves, flow = _fitted(steps, aspect)
+    return _motion(steps, moves, flow, aspect)
 
 
-def _scenery_moves(steps: Sequence[Tracks], aspect: float) -> tuple[Complexes, Complexes]:
-    places, moves = moves_of(steps, aspect)
-    return places, of_scenery(moves, moves, np.array([step.still for step in steps]))
+def _fitted(steps: Sequence[Tracks], aspect: float) -> tuple[Complexes, Complexes, Complexes]:
+    """The places of the scenery's points, their moves, and the meshes that fit those."""
+    (places, moves), still = moves_of(steps, aspect), np.array([step.still for step in steps])
+    moves, lattice = of_scenery(moves, moves, still), to_pixels(LATTICE, aspect)
+    consensus = agree(places, moves)
+    bent, left = _homographies(places, moves - consensus.at(places), consensus.misses, lattice, _STIFFNESS, 3)
+    misses = np.abs(left)
+    bent += smoothed(places, left, trust(misses, 5 * scatter_of(misses)), lattice, _REACH, _MESH_PRIOR)
+    bent[still] = 0  # only a subject bends a still camera's picture
+    return places, moves, consensus.at(lattice.ravel()).reshape(bent.shape) + bent
 
 
 def _motion(steps: Sequence[Tracks], moves: Complexes, flow: Complexes, aspect: float) -> Motion:
     confidence, (still, cut) = support(moves), np.array([(step.still, step.cut) for step in steps]).T
     return Motion(to_units(flow * (confidence > 0)[:, None, None], aspect), np.maximum(confidence, still), cut)
-
-
-def _flow(places: Complexes, moves: Complexes, lattice: Complexes) -> Complexes:
-    consensus = agree(places, moves)
-    bent, left = _homographies(places, moves - consensus.at(places), consensus.misses, lattice, _STIFFNESS, 3)
-    misses = np.abs(left)
-    local = smoothed(places, left, trust(misses, 5 * scatter_of(misses)), lattice, _REACH, _MESH_PRIOR)
-    return consensus.at(lattice.ravel()).reshape(bent.shape) + bent + local
 
 
 def _homographies(

@@ -10,7 +10,7 @@ from steadyreel.core.tracking.tracker import Tracks
 
 _FEWEST_OF_SLOTS, _FEWEST_OF_STARTED = 0.3, 0.6  # the points followed into any one frame
 _LIMITS = np.array([0.17, 0.35])  # of the mean shares of the points that are lost, and that stray
-_RATE, _LAYER_RATE = 0.15, 0.35  # of the running means, for each sample
+_RATE, _LAYER_RATE = 0.15, 0.07  # of the running means, each frame
 _MOST_LAYER_DOUBT = 0.3
 _HOLD_FRAMES, _FADE_FRAMES = 16, 8
 
@@ -20,7 +20,7 @@ class SecondOpinionGate:
 
     def __init__(self) -> None:
         self._shares, self._layer_doubt = np.zeros(2), 0.0
-        self._frames = self._layer_samples = self._frames_left = 0
+        self._frames = self._frames_left = 0
 
     def need(self, tracks: Tracks, stray_share: float, overlaid: bool) -> float:
         """How much the generator counts in the next frame. It fades to 0, since a sudden change would be a jerk."""
@@ -34,10 +34,6 @@ class SecondOpinionGate:
         started, followed = np.isfinite([tracks.start[:, 0], tracks.end[:, 0]]).sum(axis=1)
         shares = 1 - (followed + 1) / (started + 1), stray_share
         self._shares += max(_RATE, 1 / self._frames) * (shares - self._shares)
-        if tracks.layer_doubt is not None:
-            self._layer_samples += 1
-            self._layer_doubt += max(_LAYER_RATE, 1 / (self._layer_samples + 1)) * (
-                tracks.layer_doubt - self._layer_doubt
-            )
+        self._layer_doubt += max(_LAYER_RATE, 1 / (self._frames + 1)) * ((tracks.layer_doubt or 0) - self._layer_doubt)
         is_sparse = followed < max(_FEWEST_OF_SLOTS * len(tracks.end), _FEWEST_OF_STARTED * started)
         return bool(is_sparse or (self._shares > _LIMITS).any() or self._layer_doubt > _MOST_LAYER_DOUBT)

@@ -5,7 +5,8 @@ texture dead still all over the picture. A dashboard lies along one side, and a 
 """
 
 from collections import deque
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -21,9 +22,14 @@ _OVERLAY_LIKENESS, _LIKENESS_RATE = 0.14, 0.35
 _OVERLAY_EVERY, _OVERLAY_EVERY_WHEN_CLEAR, _CLEAR_TESTS = 3, 15, 3
 
 
-class _Seen(NamedTuple):
+@dataclass
+class _Seen:
     thumbnail: Pixels
-    detail: Floats
+
+    @cached_property
+    def detail(self) -> Floats:
+        half = cv2.resize(cv2.pyrDown(self.thumbnail), _SIZE).astype(np.float32)
+        return half - cv2.blur(half, (7, 7))
 
 
 class StillCameraDetector:
@@ -35,17 +41,17 @@ class StillCameraDetector:
         self._frames_to_wait = self._frames_to_next_test = self._clear_tests = 0
         self._is_overlaid = False
 
-    def is_still(self, thumbnail: Pixels, hidden: Pixels | None = None) -> bool:
-        """Whether the camera stood still from the frame before to this one."""
-        half = cv2.resize(cv2.pyrDown(thumbnail), _SIZE).astype(np.float32)
-        seen = _Seen(thumbnail, half - cv2.blur(half, (7, 7)))
+    def is_still(self, thumbnail: Pixels, hidden: Pixels | None, is_ruled_out: bool) -> bool:
+        """Whether the camera stood still from the frame before to this one. One that is ruled out is only kept."""
+        seen = _Seen(thumbnail)
         # An older frame too, since a moving camera can halt for a moment.
         earlier = [
             self._history[-min(lag, len(self._history))] for lag in (1, _LAG_FRAMES, _HISTORY_FRAMES) if self._history
         ]
         self._history.append(seen)
         self._frames_to_next_test -= 1
-        if not earlier:
+        if not earlier or is_ruled_out:
+            self._frames_to_wait = _LAG_FRAMES // 2 if earlier else 0
             return False
         visible = np.ones(_CELLS, bool) if hidden is None else _cells(hidden) < 16
         texture = _cells(np.abs(seen.detail))

@@ -37,13 +37,12 @@ class Tracks:
     end: Floats  # (slots, 2); NaN where the point was lost, too
     cut: bool
     still: bool = False  # the camera is known to have stood still, so points that moved are on a subject
-    layer_doubt: float | None = None  # see layers.py; only some frames are tested
+    layer_doubt: float | None = None  # from the latest check (layers.py); None unless points show the camera moving
 
     def then(self, later: "Tracks") -> "Tracks":
         """These tracks and the next frame's, as one step."""
         end = np.where(later.start[:, :1] == self.end[:, :1], later.end, np.nan)
-        layer_doubt = later.layer_doubt if self.layer_doubt is None else self.layer_doubt
-        return Tracks(self.start, end, self.cut or later.cut, self.still and later.still, layer_doubt)
+        return Tracks(self.start, end, self.cut or later.cut, self.still and later.still, later.layer_doubt)
 
 
 class Tracker:
