@@ -18,7 +18,7 @@ from tests.clips import shaky_clip
 def main(
     videos: int = 16, frames: int = 450, size: tuple[int, int] = (1280, 720), workers: int = 2, repeats: int = 3
 ) -> None:
-    """Prints the median whole-process time of alternating runs, Ray's start included. Linux only.
+    """Prints the median whole-process time of alternating runs, start-up included. Linux only.
 
     Args:
         videos: How many copies of a rendered shaky clip make the corpus.

@@ -61,5 +61,6 @@ spec:
                 volumeMounts: [{ name: scratch, mountPath: /scratch }]
                 resources:
                   # A node with EKS's default disk of 20 GiB has room for this. docs/cluster.md says when to raise it.
+                  # With `nvidia.com/gpu: 1` in the limits, 32Gi lets all 8 workers use the GPU: see docs/gpu.md.
                   requests: { cpu: "8", memory: 16Gi, ephemeral-storage: 12Gi }
                   limits: { cpu: "8", memory: 16Gi }

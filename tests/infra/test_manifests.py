@@ -8,6 +8,9 @@ import yaml
 
 from steadyreel.cli.commands.videos import Stabilize
 from steadyreel.cli.flags import parse_command
+from steadyreel.corpus.contract import Stage
+from steadyreel.runtime.division import divide
+from steadyreel.runtime.sizing import Demand, Node
 
 INFRA = Path(__file__).parents[2] / "infra"
 RAY_JOB = yaml.safe_load((INFRA / "rayjob.yaml").read_text())
@@ -47,6 +50,15 @@ def test_a_worker_fits_a_20_gib_disk_and_no_limit_evicts_it():
     resources = WORKER["containers"][0]["resources"]
     assert int(resources["requests"]["ephemeral-storage"].removesuffix("Gi")) < 17  # what is left for pods
     assert "ephemeral-storage" not in resources["limits"] and WORKER["volumes"][0]["emptyDir"] == {}
+
+
+def test_a_gpu_costs_a_pod_none_of_its_workers():
+    limits = WORKER["containers"][0]["resources"]["limits"]
+    demand = Demand(device="auto", memory_bytes=Stage.worker_memory_bytes)
+    for memory_gib, on_gpus in ((int(limits["memory"].removesuffix("Gi")), 1), (32, 8)):
+        pods = [Node(int(limits["cpu"]), 1, memory_gib << 30)]
+        division = divide(demand, pods, jobs=100)
+        assert (division.room(pods), division.room_on_gpus(pods)) == (8, on_gpus)
 
 
 def test_no_pod_runs_as_root_and_each_has_an_account():

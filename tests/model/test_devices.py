@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.gpu import untrained_paper_generator
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import LATTICE
 from steadyreel.core.thumbnail import square
@@ -17,6 +16,7 @@ from steadyreel.model.gpu import graphs
 from steadyreel.model.gpu.graphs import CudaGraphed
 from steadyreel.model.gpu.self_check import SelfCheck
 from steadyreel.model.gpu.warp import DeviceWarp
+from steadyreel.model.paper.generator import PaperGenerator
 from steadyreel.model.paper.settings import PaperSettings
 from steadyreel.model.weights import load_generator
 from tests.cameras import ASPECT, grey, plain_take
@@ -47,7 +47,11 @@ def test_a_replayed_step_takes_new_values_and_shapes_and_keeps_old_results(devic
 def generator_of(kind):
     if kind == "compact":
         return load_generator(SHIPPED_WEIGHTS)
-    return untrained_paper_generator(PaperSettings(width=8, localiser=kind))
+    torch.manual_seed(0)
+    generator = PaperGenerator(PaperSettings(width=8, localiser=kind)).eval().requires_grad_(False)
+    for parameter in generator.localisers.parameters():  # as built, every transform is the identity
+        parameter += 1e-4 * torch.randn_like(parameter)
+    return generator
 
 
 @pytest.mark.parametrize("kind", ["compact", "regressing", "measuring"])

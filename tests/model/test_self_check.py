@@ -10,7 +10,7 @@ from steadyreel.core.warp import warp_planes
 from steadyreel.errors import UsageError
 from steadyreel.model.compact.generator import CompactGenerator
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
-from steadyreel.model.gpu import graphs, self_check
+from steadyreel.model.gpu import graphs
 from steadyreel.model.gpu.graphs import CudaGraphed
 from steadyreel.model.gpu.self_check import SelfCheck
 from steadyreel.model.gpu.warp import DeviceWarp
@@ -31,10 +31,6 @@ def on_cpu(monkeypatch):
 
     generator, plain_call = load_generator(SHIPPED_WEIGHTS), CudaGraphed.__call__
     monkeypatch.setattr(CompactGenerator, "to", moved)
-    squares = self_check._squares(False)[:6]
-    monkeypatch.setattr(self_check, "_squares", lambda in_colour: squares)
-    monkeypatch.setattr(self_check, "_FRAMES", len(squares))
-    monkeypatch.setattr(CompactGenerator, "batch_frames", 2)
     monkeypatch.setattr(CudaGraphed, "__call__", call)
     monkeypatch.setattr(CudaGraphed, "off_because", None)
     monkeypatch.setattr(CudaGraphed, "_record", lambda graphed, examples: graphed._step)

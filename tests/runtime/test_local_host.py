@@ -124,7 +124,7 @@ def test_a_driver_without_a_usable_gpu_leaves_the_work_to_the_cpu(night, monkeyp
 def test_a_large_corpus_goes_to_ray(shared_ray, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("ray.is_initialized", lambda: False)
-        launchers = [launch.Launcher(None, [], wants_gpus=False) for _ in range(2)]
+        launchers = [launch.Launcher(None, []) for _ in range(2)]
     for launcher, size_bytes, kind in zip(launchers, (1e8, 1e12), ("LocalHost", "RayHost"), strict=True):
-        with launcher.host(jobs=10, size_bytes=size_bytes) as host:
+        with launcher.host(jobs=10, size_bytes=size_bytes, wants_gpus=False) as host:
             assert type(host).__name__ == kind

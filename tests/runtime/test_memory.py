@@ -56,7 +56,7 @@ class Handler:
 
 def test_large_jobs_run_on_fewer_workers_and_never_overcommit_the_node(any_host):
     events = []
-    with Launcher(None, [], wants_gpus=False).host(jobs=1, size_bytes=0) as host:
+    with Launcher(None, []).host(jobs=1, size_bytes=0, wants_gpus=False) as host:
         host.may_grow, node_bytes = False, host.nodes()[0].memory_bytes
         small, large, impossible = (int(share * node_bytes) for share in (0.4, 0.7, 1.1))
         jobs = [QueuedJob(job) for job in (large, small, impossible, small, large, small, small)]

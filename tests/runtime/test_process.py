@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.clips import shaky_clip
 
 RUN_AND_LIST_IMPORTS = """
@@ -14,10 +16,11 @@ assert len(pyarrow.table({"pandas": ["still works"]}).to_pandas()) == 1
 """
 
 
-def test_the_command_does_a_local_folder_without_the_slow_imports(tmp_path):
+@pytest.mark.parametrize("input", ["uploads", "uploads/a.mp4"])
+def test_the_command_does_clean_local_video_without_the_slow_imports(tmp_path, input):
     (tmp_path / "uploads").mkdir()
-    shaky_clip(tmp_path / "uploads/a.mp4", 16)
-    arguments = ["stabilize", tmp_path / "uploads", tmp_path / "out", "--quiet"]
+    shaky_clip(tmp_path / "uploads/a.mp4", 16, (320, 180))
+    arguments = ["stabilize", tmp_path / input, tmp_path / "out", "--quiet"]
 
     assert subprocess.check_output([sys.executable, "-c", RUN_AND_LIST_IMPORTS, *arguments], text=True) == "[]\n"
     assert (tmp_path / "out/videos/a.mp4.mp4").exists()

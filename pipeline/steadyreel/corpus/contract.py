@@ -119,6 +119,8 @@ class Stage:
     columns: Mapping[str, Any] = field(default_factory=dict)
     """Columns that every row gets, the rejected and the failed too."""
     uses_gpu: bool = False
+    gpu_repaid_bytes: int = 0
+    """With less input than this for each worker, `--device auto` leaves the GPUs alone: they take seconds to start."""
     worker_memory_bytes: int = 1500 << 20
     limits: Mapping[str, float] = field(default_factory=dict)
     """The largest input that is taken. A file that was rejected as over a limit is taken once one is raised."""

@@ -32,7 +32,7 @@ from steadyreel.runtime.pool.retry_queue import QueuedJob, RetryQueue
 from steadyreel.runtime.process import import_ahead, spare_pyarrow_pandas
 from steadyreel.runtime.scratch import sweep
 from steadyreel.runtime.signals import exiting_on_sigterm
-from steadyreel.runtime.sizing import Demand
+from steadyreel.runtime.sizing import Demand, usable_cores
 from steadyreel.store.credentials import redacted
 from steadyreel.store.ledger import Ledger
 from steadyreel.store.places import Place
@@ -193,14 +193,16 @@ class _Run:
         queue = RetryQueue(queued, settings.attempts, reporter)
         places = (corpus.root, corpus.follows_links, self.output, settings.scratch)
         make_handler = partial(CorpusHandler, stage.make_worker, stage.label, *places)
-        device = settings.device if stage.uses_gpu else "cpu"
+        size_bytes = sum(job.item.size for job in jobs)
+        repays_gpu = size_bytes >= stage.gpu_repaid_bytes * min(len(jobs), settings.workers or usable_cores())
+        device = settings.device if stage.uses_gpu and (repays_gpu or settings.device == "cuda") else "cpu"
         demand = Demand(settings.workers, settings.threads, device, settings.workers_per_gpu, stage.worker_memory_bytes)
         if self.launcher is None:
             import_ahead(stage.modules)
             run_in_process(make_handler, queue, demand, reporter)
             return
         try:
-            with self.launcher.host(len(jobs), sum(job.item.size for job in jobs)) as host:
+            with self.launcher.host(len(jobs), size_bytes, wants_gpus=device != "cpu") as host:
                 if host.may_grow:
                     from steadyreel.runtime.counters import Counters
 
@@ -218,7 +220,7 @@ def _launcher(
         return nullcontext()
     uses_s3 = any(place and not place.is_local for place in (corpus.root, output))
     modules = [*stage.modules, CorpusHandler.__module__, *["s3fs"] * uses_s3]
-    return closing(Launcher(settings.ray_address, modules, stage.uses_gpu and settings.device != "cpu"))
+    return closing(Launcher(settings.ray_address, modules))
 
 
 def _remove_abandoned_copies(staging: Place) -> None:

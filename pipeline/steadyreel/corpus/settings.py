@@ -39,7 +39,7 @@ class CorpusSettings:
     threads: int | None = None
     """Cores for each worker. By default, an even share."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where networks run. `auto` takes the cluster's GPUs if it has any; `cuda` waits for an autoscaler's."""
+    """Where networks run. `auto` takes any GPUs that work; `cuda` waits for an autoscaler's, and fails with them."""
     workers_per_gpu: int | None = None
     """Have exactly this many workers on each GPU, and none beside them. By default it follows from cores and memory."""
     ray_address: str | None = None

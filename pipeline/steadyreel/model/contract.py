@@ -42,11 +42,6 @@ class Generator(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    @property
-    def batch_frames(self) -> int:
-        """How many frames are best measured at once: a CPU's caches hold few, and a GPU's kernels want many."""
-        return 32 if self.device.type == "cuda" else 8
-
     @cached_property
     def graphed_step(self) -> CudaGraphed:
         return CudaGraphed(self.step)

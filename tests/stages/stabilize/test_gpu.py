@@ -25,6 +25,7 @@ def uploads(tmp_path):
 @pytest.fixture
 def broken_gpu(monkeypatch):
     monkeypatch.setattr("steadyreel.runtime.gpu.has_gpu", lambda: True)
+    monkeypatch.setattr("steadyreel.stages.stabilize.run._GPU_REPAID_BYTES", 0)
     monkeypatch.setattr("steadyreel.runtime.sizing.CUDA_BYTES", 0)
     monkeypatch.setattr("steadyreel.model.gpu.graphs.CudaGraphed.off_because", None)
 
@@ -55,6 +56,12 @@ def test_a_video_on_which_nvenc_fails_is_the_cpus_and_costs_no_attempt(uploads, 
     assert (summary.counts, summary.retries) == ({"stabilized": 2}, 0)
     assert videos == stabilize(uploads, "cpu", device="cpu")[1]
     assert sum("NVENC" in warning for warning in summary.warnings) == 1
+
+
+def test_a_short_run_does_not_wait_for_the_gpu(uploads, broken_gpu, monkeypatch):
+    monkeypatch.setattr("steadyreel.stages.stabilize.run._GPU_REPAID_BYTES", 10**6)
+
+    assert stabilize(uploads, "out", limit=1)[0].warnings == []
 
 
 def test_a_worker_without_a_gpu_tries_no_hardware_codec(uploads, monkeypatch):

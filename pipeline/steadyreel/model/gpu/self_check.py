@@ -19,6 +19,7 @@ from steadyreel.model.gpu.graphs import CudaGraphed, first_line
 from steadyreel.model.gpu.warp import DeviceWarp
 
 TOLERANCE_PX = 0.1
+BATCH_FRAMES = 8  # the most that a video's flow measures at once
 _SIZE = (1920, 1080)  # the pixels in which differences are counted
 _FRAMES = 12  # enough for `paper` to see its own frames as history
 _FIRST_BATCH_FRAMES = 4
@@ -48,7 +49,7 @@ class SelfCheck:
         # Some CUDA errors break all that follows them in the process.
         return generator, self._warper() if generator is on_cpu else warper
 
-    def generator(self, on_cpu: Generator, batch_frames: int | None = None) -> Generator:
+    def generator(self, on_cpu: Generator, batch_frames: int = BATCH_FRAMES) -> Generator:
         """The quickest copy on the device that passes, or else the one given. It will take batches of that size."""
         squares = _squares(on_cpu.sees_colour)
         wanted = _followed(deepcopy(on_cpu), squares, _FRAMES - _FIRST_BATCH_FRAMES)
@@ -57,9 +58,9 @@ class SelfCheck:
         def difference_px(in_float16: bool) -> float:
             nonlocal on_device
             on_device = deepcopy(on_cpu).to(self._device)
-            on_device.in_float16, batch = in_float16, batch_frames or on_device.batch_frames
-            _followed(on_device, squares[::-1], batch)  # records the graphs, on other frames than are compared
-            return float(np.abs((_followed(on_device, squares, batch) - wanted) * _SIZE / 2).max())
+            on_device.in_float16 = in_float16
+            _followed(on_device, squares[::-1], batch_frames)  # records the graphs, on other frames than are compared
+            return float(np.abs((_followed(on_device, squares, batch_frames) - wanted) * _SIZE / 2).max())
 
         for with_graphs, in_float16 in product((True, False), dict.fromkeys((on_cpu.in_float16, False))):
             if not with_graphs:

@@ -16,16 +16,18 @@ _LARGE_BYTES, _LARGE_JOBS = 1e9, 1000
 class Launcher:
     """Make it before planning: with no cluster in sight, the workers' imports begin at once."""
 
-    def __init__(self, ray_address: str | None, modules: Sequence[str], wants_gpus: bool) -> None:
-        self._ray_address, self._wants_gpus = ray_address, wants_gpus
+    def __init__(self, ray_address: str | None, modules: Sequence[str]) -> None:
+        self._ray_address = ray_address
         is_connected = "ray" in sys.modules and sys.modules["ray"].is_initialized()
         names_ray = ray_address or os.environ.get("RAY_ADDRESS") or is_connected
-        self._local = None if names_ray else LocalHost(modules, wants_gpus)
+        self._local = None if names_ray else LocalHost(modules)
 
     @contextmanager
-    def host(self, jobs: int, size_bytes: int) -> Iterator[Host]:
+    def host(self, jobs: int, size_bytes: int, wants_gpus: bool) -> Iterator[Host]:
         if self._local and max(jobs / _LARGE_JOBS, size_bytes / _LARGE_BYTES) < usable_cores():
             with closing(self._local):
+                if wants_gpus:
+                    self._local.find_gpus()
                 yield self._local
             return
         self.close()
@@ -33,7 +35,7 @@ class Launcher:
         from steadyreel.runtime.pool.ray_host import RayHost
 
         with ray_cluster(self._ray_address) as is_private:
-            yield RayHost(self._wants_gpus, may_grow=not is_private)
+            yield RayHost(wants_gpus, may_grow=not is_private)
 
     def close(self) -> None:
         if self._local:

@@ -34,20 +34,22 @@ _LEAST_FREE_BYTES = 100 << 20
 class LocalHost:
     may_grow = False
 
-    def __init__(self, modules: Sequence[str], wants_gpus: bool) -> None:
+    def __init__(self, modules: Sequence[str]) -> None:
         """Begins at once to import the modules that the workers need."""
-        self._modules, self._wants_gpus = modules, wants_gpus
+        self._modules = modules
         self._actors: list[_LocalActor] = []
         self._gpus: list[str] = []
         self._next_memory_check_at = 0.0
         self._start_server()
 
-    def nodes(self) -> list[Node]:
-        if self._wants_gpus and gpu.has_driver():
+    def find_gpus(self) -> None:
+        if gpu.has_driver():
             probe = self._fork()  # so that neither the driver nor the fork server opens CUDA
             with suppress(WorkerLost, TimeoutError):
                 self._gpus = probe.call("usable_gpus").result(_LONGEST_PROBE_S)
             probe.kill()
+
+    def nodes(self) -> list[Node]:
         return [Node(usable_cores(), len(self._gpus), free_memory_bytes())]
 
     def pickled(self, make_handler: HandlerFactory) -> bytes:

@@ -13,12 +13,13 @@ from steadyreel.corpus.listing import find_videos
 from steadyreel.corpus.settings import CorpusSettings
 from steadyreel.corpus.summary import Summary
 from steadyreel.errors import UsageError
-from steadyreel.stages.stabilize.profile import Profile
+from steadyreel.stages.stabilize.profile import Profile, Weights
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 from steadyreel.store.metrics.schema import Row
 from steadyreel.store.places import Place
 
 _WORKER_MODULES = ("steadyreel.stages.stabilize.worker", "steadyreel.core.path.plan")
+_GPU_REPAID_BYTES = 100_000_000  # a minute or two of work, beside the seconds that CUDA and the self-check take
 _GENERATOR_MODULES = ("steadyreel.model.weights", "steadyreel.model.compact.generator")
 
 
@@ -63,8 +64,9 @@ def _stage_with_rules(settings: StabilizeSettings, rules: Sequence[Mapping[str, 
         return replace(_stage(profile := profile_of(changed), demands_gpu), task_settings=profile)
 
     stage = _stage(profile_of(settings), demands_gpu)
-    uses_gpu = [stage.uses_gpu, *(under_rules([number]).uses_gpu for number in range(len(rules)))]
-    return replace(stage, rules=[rule["match"] for rule in rules], under_rules=under_rules, uses_gpu=any(uses_gpu))
+    on_gpus = [each for each in (stage, *(under_rules([number]) for number in range(len(rules)))) if each.uses_gpu]
+    stage = replace(stage, rules=[rule["match"] for rule in rules], under_rules=under_rules, uses_gpu=bool(on_gpus))
+    return replace(stage, gpu_repaid_bytes=min((each.gpu_repaid_bytes for each in on_gpus), default=0))
 
 
 def _changes(rule: Mapping[str, Any], where: str) -> dict[str, Any]:
@@ -75,6 +77,9 @@ def _changes(rule: Mapping[str, Any], where: str) -> dict[str, Any]:
 
 
 def _stage(profile: Profile, demands_gpu: bool) -> Stage:
+    is_compact = profile.weights is not None and profile.weights.hash == Weights.find(None).hash
+    # Most videos never ask the compact generator, unless it steers them.
+    needs_torch = profile.weights is not None and (not is_compact or profile.settings.path.online or demands_gpu)
     return Stage(
         "stabilize",
         partial(_make_worker, profile, demands_gpu),
@@ -82,8 +87,9 @@ def _stage(profile: Profile, demands_gpu: bool) -> Stage:
         writes_metrics=True,
         columns=profile.columns,
         uses_gpu=profile.weights is not None,
+        gpu_repaid_bytes=_GPU_REPAID_BYTES if is_compact else 0,
         limits=asdict(profile.settings.limits),
-        modules=[*_WORKER_MODULES, *(_GENERATOR_MODULES if profile.weights else ())],
+        modules=[*_WORKER_MODULES, *(_GENERATOR_MODULES if needs_torch else ())],
     )
 
 

@@ -4,9 +4,10 @@ import time
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
+import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, whose threads can be limited only once it is loaded)
 from threadpoolctl import ThreadpoolController
 
 from steadyreel.core.warp import PlaneWarper, warp_planes
@@ -14,6 +15,7 @@ from steadyreel.corpus.contract import Outcome, Resources, Task
 from steadyreel.media.hardware import HardwareError
 from steadyreel.media.source import open_source
 from steadyreel.media.verify import VerificationError
+from steadyreel.stages.stabilize.estimator import GeneratorLike, LazyCompactGenerator
 from steadyreel.stages.stabilize.flow import stabilize_video
 from steadyreel.stages.stabilize.memory import peak_bytes
 from steadyreel.stages.stabilize.profile import Profile, Weights
@@ -25,6 +27,12 @@ if TYPE_CHECKING:  # the tracker needs no torch
     from steadyreel.model.gpu.self_check import SelfCheck
 
 _NVENC_FAULTS_TO_STOP = 3  # in a row: each costs the work that was done on its video
+
+
+class _Parts(NamedTuple):
+    generator: GeneratorLike | None
+    warper: PlaneWarper = warp_planes
+    device: str = "cpu"  # the generator's
 
 
 class StabilizeWorker:
@@ -45,8 +53,7 @@ class StabilizeWorker:
     def __call__(self, task: Task) -> Outcome:
         profile, began = task.settings or self._profile, time.monotonic()
         outcome = self._on_the_best_codecs(task, profile)
-        generator, _ = self._loaded(profile.weights)
-        device = generator.device.type if generator else "cpu"
+        device = self._loaded(profile.weights).device
         row = {**outcome.row, "device": device, "render_s": time.monotonic() - began - outcome.row["analysis_s"]}
         fallbacks = self._self_check.fallbacks if self._self_check else []
         return replace(outcome, row=row, warnings=[*fallbacks, *outcome.warnings])
@@ -72,7 +79,7 @@ class StabilizeWorker:
 
     def _stabilize(self, task: Task, settings: StabilizeSettings, weights: Weights | None) -> Outcome:
         assert task.path is not None
-        generator, warper = self._loaded(weights)
+        generator, warper, _ = self._loaded(weights)
         source = open_source(task.path, settings.limits, settings.encoding, progress=task.progress)
         threads = self._resources.affordable_threads(partial(peak_bytes, source.info, settings), task.spare_threads)
         video = Video(source, settings, warper, threads, task.progress)
@@ -80,12 +87,19 @@ class StabilizeWorker:
         with self._blas.limit(limits=1), closing(video):
             return stabilize_video(task, video, generator)
 
-    def _load(self, weights: Weights | None) -> tuple["Generator | None", PlaneWarper]:
+    def _load(self, weights: Weights | None) -> _Parts:
         if weights is None:
-            return None, warp_planes
+            return _Parts(None)
+        if self._self_check:
+            generator, warper = self._self_check.generator_and_warper(self._on_cpu(weights))
+            return _Parts(generator, warper, generator.device.type)
+        load = partial(self._on_cpu, weights)
+        return _Parts(LazyCompactGenerator(load) if weights.hash == Weights.find(None).hash else load())
+
+    def _on_cpu(self, weights: Weights) -> "Generator":
         import torch
 
         generator = weights.load("cpu")
         # Sums split among threads round differently, and the compact generator's are too small to gain from it.
         torch.set_num_threads(1 if generator.recipe == "compact" else self._resources.threads)
-        return self._self_check.generator_and_warper(generator) if self._self_check else (generator, warp_planes)
+        return generator
