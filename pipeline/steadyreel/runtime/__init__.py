@@ -1,1 +1,1 @@
-"""Ray: the cluster, the actor pool and distributed training."""
+"""Where work runs: the pool of workers, Ray, the devices, and distributed training."""

@@ -18,7 +18,7 @@ class Launcher:
 
     def __init__(self, ray_address: str | None, modules: Sequence[str]) -> None:
         self._ray_address = ray_address
-        is_connected = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+        is_connected = (ray := sys.modules.get("ray")) and ray.is_initialized()
         names_ray = ray_address or os.environ.get("RAY_ADDRESS") or is_connected
         self._local = None if names_ray else LocalHost(modules)
 

@@ -147,11 +147,8 @@ class Pool:
     def _spare_threads(self, queued: QueuedJob, actor: ActorHandle) -> int:
         """A job that may outlast the queue gets twice the threads, for the cores that fall idle before it ends."""
         threads, workers = actor.reservation.threads, len(self._actors)
-        if (
-            self._host.may_grow
-            or self._demand.threads
-            or not self._queue.has_less_waiting_than(workers * queued.weight)
-        ):
+        is_fixed = self._host.may_grow or self._demand.threads  # by what it reserved on a cluster, or by the user
+        if is_fixed or not self._queue.has_less_waiting_than(workers * queued.weight):
             return 0
         return max(0, min(threads, int(self._nodes[0].cores) - threads))
 
