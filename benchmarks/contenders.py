@@ -10,7 +10,9 @@ from pathlib import Path
 
 STEADYREEL = str(Path(sys.executable).with_name("steadyreel"))
 _FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y", "-noautorotate"]
-_X264 = ["-an", "-vsync", "passthrough", "-c:v", "libx264", "-preset", "veryfast", "-crf", "20"]
+_SAME_FRAMES = ["-an", "-vsync", "passthrough"]
+X264 = ["-c:v", "libx264", "-preset", "veryfast", "-crf", "20"]
+X265 = ["-c:v", "libx265", "-preset", "veryfast", "-crf", "20", "-x265-params", "log-level=error"]
 
 
 def videos_in(place: Path) -> list[Path]:
@@ -30,15 +32,15 @@ def run_vidstab(place: Path, folder: Path) -> None:
     (folder / "videos").mkdir(parents=True, exist_ok=True)
     for video in videos_in(place):
         detect = ["-an", "-vf", "format=yuv420p,vidstabdetect=result=motion.trf", "-f", "null", "-"]
-        transform = ["-vf", "format=yuv420p,vidstabtransform=input=motion.trf", *_X264, output_of(video, folder)]
-        for arguments in (detect, transform):
+        transform = ["-vf", "format=yuv420p,vidstabtransform=input=motion.trf", *_SAME_FRAMES, *X264]
+        for arguments in (detect, [*transform, output_of(video, folder)]):
             subprocess.run([*_FFMPEG, "-i", video, *arguments], check=True, cwd=folder)
 
 
-def run_transcode(place: Path, folder: Path) -> None:
+def run_transcode(place: Path, folder: Path, encoder: Sequence[str] = X264) -> None:
     (folder / "videos").mkdir(parents=True, exist_ok=True)
     for video in videos_in(place):
-        subprocess.run([*_FFMPEG, "-i", video, *_X264, output_of(video, folder)], check=True)
+        subprocess.run([*_FFMPEG, "-i", video, *_SAME_FRAMES, *encoder, output_of(video, folder)], check=True)
 
 
 def run_decode(place: Path) -> None:

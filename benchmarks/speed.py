@@ -10,9 +10,19 @@ from statistics import median
 
 import tyro
 
-from benchmarks.contenders import print_table, run_steadyreel, run_transcode, run_vidstab, seconds_of, videos_in
+from benchmarks.contenders import (
+    X264,
+    X265,
+    print_table,
+    run_steadyreel,
+    run_transcode,
+    run_vidstab,
+    seconds_of,
+    videos_in,
+)
 
-_FPS = 30
+_CONTENDERS = ("crop", "fill", "transcode", "vid.stab")
+_HLG = "zscale=min=709:pin=709:tin=709:m=2020_ncl:p=2020:t=arib-std-b67,format=yuv420p10le"
 
 
 @dataclass(frozen=True)
@@ -20,62 +30,68 @@ class Work:
     height: int
     clips: int = 6
     seconds: int = 15
+    fps: int = 30
+    hlg: bool = False
     steady: bool = False
-    with_vidstab: bool = True
+    contenders: tuple[str, ...] = _CONTENDERS
+
+    @property
+    def encoder(self) -> list[str]:
+        return X265 if self.hlg else X264
 
 
 _WORKS = {
     "1080p": Work(1080),
-    "4k": Work(2160),
     "720p": Work(720),
     "360p": Work(360),
     "one-file": Work(1080, clips=1),
-    "steady": Work(1080, steady=True, with_vidstab=False),
-    "long": Work(360, clips=6, seconds=60, with_vidstab=False),
-    "short": Work(360, clips=500, seconds=2, with_vidstab=False),
+    "4k": Work(2160, clips=2, seconds=4, contenders=("crop", "transcode", "vid.stab")),
+    "1080p60": Work(1080, clips=2, fps=60, contenders=("crop", "transcode")),
+    "hlg": Work(1080, clips=2, seconds=10, hlg=True, contenders=("crop", "transcode")),
+    "steady": Work(1080, steady=True, contenders=("fill", "transcode")),
+    "long": Work(360, seconds=60, contenders=("crop",)),
+    "short": Work(360, clips=500, seconds=2, contenders=("crop",)),
 }
 
 
 def main(shaky: Path, steady: Path, work: Path, /, only: tuple[str, ...] = tuple(_WORKS), rounds: int = 3) -> None:
-    """Scales clips to each size, with grain, and prints the median of alternating runs.
+    """Scales clips to each size, with grain, and prints the median seconds of alternating runs.
 
     Args:
         shaky: A folder of shaky clips.
-        steady: A folder of steady ones.
+        steady: A folder of clips that are steady enough to be copied.
         work: Where the scaled clips are kept, and the results go.
         only: Which kinds of work to time.
         rounds: How often each contender runs.
     """
+    folders = {name: _scaled(steady if _WORKS[name].steady else shaky, _WORKS[name], work / name) for name in only}
 
     def rows() -> Iterator[list[object]]:
-        for name in only:
+        for name in only if rounds else ():
             job = _WORKS[name]
-            folder = _scaled(steady if job.steady else shaky, job, work / name)
-            place = videos_in(folder)[0] if job.clips == 1 else folder
-            flags = [] if job.steady else ["--render", "always"]
-            runs = [partial(run_steadyreel, flags=flags), run_transcode, *[run_vidstab] * job.with_vidstab]
-            times_s = [
-                [seconds_of(partial(run, place, work / f"out-{name}-{i}")) for i, run in enumerate(runs)]
-                for _ in range(rounds)
-            ]
-            ours_s, transcode_s, *vidstab_s = map(median, zip(*times_s, strict=True))
-            frames = job.clips * job.seconds * _FPS
-            peer = (
-                [f"{vidstab_s[0]:.1f}", f"{frames / vidstab_s[0]:.0f}", f"{vidstab_s[0] / ours_s:.2f}"]
-                if vidstab_s
-                else [""] * 3
-            )
+            runs = [partial(_run, each, job, folders[name], work / f"out-{each}") for each in job.contenders]
+            times_s = [[seconds_of(run) for run in runs] for _ in range(rounds)]
+            seconds = dict(zip(job.contenders, map(median, zip(*times_s, strict=True)), strict=True))
+            ours_s = seconds[job.contenders[0]]
             yield [
                 name,
-                f"{ours_s:.1f}",
-                f"{frames / ours_s:.0f}",
-                f"{transcode_s:.1f}",
-                f"{ours_s / transcode_s:.2f}",
-                *peer,
+                job.clips * job.seconds * job.fps,
+                *(f"{seconds[each]:.1f}" if each in seconds else "" for each in _CONTENDERS),
+                f"{ours_s / seconds['transcode']:.2f}" if "transcode" in seconds else "",
+                f"{seconds['vid.stab'] / ours_s:.2f}" if "vid.stab" in seconds else "",
             ]
 
-    head = ["work", "seconds", "fps", "transcode, s", "times its time", "vid.stab, s", "its fps", "times its speed"]
-    print_table(head, rows())
+    print_table(["work", "frames", *_CONTENDERS, "times the transcode's time", "times vid.stab's speed"], rows())
+
+
+def _run(contender: str, job: Work, clips: Path, results: Path) -> None:
+    place, results = videos_in(clips)[0] if job.clips == 1 else clips, results / clips.name
+    if contender == "transcode":
+        run_transcode(place, results, job.encoder)
+    elif contender == "vid.stab":
+        run_vidstab(place, results)
+    else:
+        run_steadyreel(place, results, ["--edges", contender, "--render", "auto" if job.steady else "always"])
 
 
 def _scaled(footage: Path, job: Work, folder: Path) -> Path:
@@ -89,12 +105,13 @@ def _scaled(footage: Path, job: Work, folder: Path) -> Path:
         if clip != twin:
             clip.hardlink_to(twin)
             continue
-        looped = "split[a][b];[b]reverse[c];[a][c]concat,loop=-1:2000,setpts=N/30/TB"
-        sized = f"scale={job.height * 16 // 9}:{job.height}:flags=lanczos,setsar=1,format=yuv420p,noise=alls=4:allf=t"
-        encoder = ["-r", str(_FPS), "-frames:v", str(job.seconds * _FPS), "-an", "-preset", "veryfast", "-crf", "20"]
-        subprocess.run(
-            ["ffmpeg", "-nostdin", "-v", "error", "-i", source, "-vf", f"{looped},{sized}", *encoder, clip], check=True
-        )
+        filters = [
+            f"split[a][b];[b]reverse[c];[a][c]concat,loop=-1:2000,setpts=N/{job.fps}/TB",
+            f"scale={job.height * 16 // 9}:{job.height}:flags=lanczos,setsar=1,format=yuv420p,noise=alls=4:allf=t",
+            *[_HLG] * job.hlg,
+        ]
+        output = ["-vf", ",".join(filters), "-r", str(job.fps), "-frames:v", str(job.seconds * job.fps), *job.encoder]
+        subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", source, "-an", *output, clip], check=True)
     return folder
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from steadyreel.core.units import TICKS_PER_S
 from steadyreel.errors import UsageError, check_choices
 
 MODES_OF_WARP = {"similarity": 4, "affine": 6, "perspective": 8, "mesh": 12}  # how many of `motion_modes` each has
@@ -32,8 +33,11 @@ class PathSettings:
             raise UsageError(f"--smoothness must be between 0.01 and 1000 seconds, not {self.smoothness}")
 
     def window_frames(self, fps: float) -> int:
-        """How many frames the path is planned over at once. A longer window would gain next to nothing."""
+        """How many frames the path is planned over at once. A longer window would gain next to nothing.
+
+        Above 30 fps it spans as little as half the time, which leaves no more shake, and lets 1080p60 be decoded once.
+        """
         if self.online:
             return 0
-        wanted = round(2 * max(self.smoothness, PathSettings.smoothness) * fps)
+        wanted = round(2 * max(self.smoothness, PathSettings.smoothness) * max(min(fps, TICKS_PER_S), fps / 2))
         return LONGEST_WINDOW_FRAMES if self.lock else min(max(wanted, _SHORTEST_WINDOW_FRAMES), LONGEST_WINDOW_FRAMES)
