@@ -4,15 +4,20 @@ import logging
 import os
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
+import psutil
+
 _REPOSITORY = Path(__file__).resolve().parents[1]
+_RAY = Path(sys.executable).with_name("ray")
 
 
 def confine_to_this_machine(home: Path) -> None:
@@ -90,6 +95,41 @@ def ray_nodes(head_cores: int) -> Iterator[Any]:
             yield cluster
         finally:
             cluster.shutdown()
+
+
+@dataclass(frozen=True)
+class RayHead:
+    urls: dict[str, str]  # by the name of the port's flag
+    token: str
+
+    def job_command(self, stage: str, *arguments: str | Path) -> list[str | Path]:
+        """As docs/cluster.md submits it."""
+        submit = [_RAY, "job", "submit", "--address", self.urls["dashboard-port"], "--working-dir", _REPOSITORY]
+        environment = ["--runtime-env", _REPOSITORY / "jobs/runtime-env.yaml"]
+        return [*submit, *environment, "--", sys.executable, "-m", f"jobs.{stage}", *arguments]
+
+
+@contextmanager
+def ray_head(cores: int) -> Iterator[RayHead]:
+    """`ray start --head` on ports of its own, and stopped without `ray stop`, which would end every Ray here."""
+    names = ["port", "dashboard-port", "metrics-export-port", "dashboard-agent-listen-port", "ray-client-server-port"]
+    ports = {name: free_port() for name in names} | {"min-worker-port": 0, "max-worker-port": 0}
+    options = [f"--{name}={port}" for name, port in ports.items()]
+    options += [f"--num-cpus={cores}", "--num-gpus=0", "--object-store-memory=100000000", "--disable-usage-stats"]
+    token = subprocess.check_output([_RAY, "get-auth-token", "--generate"], text=True).strip()
+    environment = os.environ | {"PYTHONUNBUFFERED": "1", "RAY_metrics_report_interval_ms": "500"}
+    with ray_folder() as folder, (log := Path(folder, "head.log")).open("w") as file:
+        command = [_RAY, "start", "--head", "--block", f"--temp-dir={folder}", *options]
+        start = psutil.Popen(command, stdout=file, env=environment)
+        try:
+            while start.poll() is None and "Ray runtime started" not in log.read_text():
+                time.sleep(0.1)
+            yield RayHead({name: f"http://127.0.0.1:{port}" for name, port in ports.items()}, token)
+        finally:
+            for process in [start, *start.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            start.wait()
 
 
 def ray_folder() -> TemporaryDirectory:

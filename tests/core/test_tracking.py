@@ -4,8 +4,8 @@ import pytest
 
 from steadyreel.core.mesh import LATTICE, warps_of
 from steadyreel.core.motion import Motion
-from steadyreel.core.tracking.motion_fit import motion_of
-from steadyreel.core.tracking.tracker import Tracker
+from steadyreel.core.tracking.motion_fit import MotionFitter, motion_of
+from steadyreel.core.tracking.tracker import Tracker, Tracks
 from tests.scores.films import ASPECT, SIZE, film, hand_shake
 
 HALF = np.array(SIZE) / 2
@@ -14,7 +14,7 @@ STILL = film([0])[0]
 
 def motion_in(frames):
     tracker = Tracker(ASPECT)
-    return motion_of([tracker.step(frame) for frame in frames], ASPECT)
+    return MotionFitter(ASPECT).fit([tracker.step(frame) for frame in frames]).motion
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -51,5 +51,40 @@ def test_a_new_shot_is_a_cut_but_a_flash_and_darkness_are_not():
 
 def test_motion_is_the_same_frame_by_frame_as_all_at_once():
     frames, tracker = film(hand_shake(np.arange(20) / 30)), Tracker(ASPECT)
-    parts = [motion_of([tracker.step(frame)], ASPECT) for frame in frames]
+    fitter = MotionFitter(ASPECT)
+    parts = [fitter.fit([tracker.step(frame)]).motion for frame in frames]
     np.testing.assert_allclose(Motion.joined(parts).flow, motion_in(frames).flow, atol=1e-6)
+
+
+def with_parallax(seed):
+    """A camera that travels without shake, past points at many depths that come and go."""
+    rng = np.random.default_rng(seed)
+    points, depths = rng.uniform(-0.9, 0.9, (150, 2)), rng.uniform(0, 1, (150, 1))
+    for _ in range(40):
+        is_new = rng.random(150) < 0.1
+        points[is_new], depths[is_new] = rng.uniform(-0.9, 0.9, (is_new.sum(), 2)), rng.uniform(0, 1, (is_new.sum(), 1))
+        start, points = points, points + depths * [0.006, 0] + rng.normal(0, 1e-4, (150, 2))
+        yield Tracks(start.copy(), points.copy(), cut=False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_points_that_come_and_go_under_parallax_make_little_shake(seed):
+    steps = list(with_parallax(seed))
+    alone, joined = motion_of(steps, ASPECT), MotionFitter(ASPECT).fit(steps).motion
+    shakes = [np.abs(np.diff(each.flow.mean(axis=(1, 2)), axis=0)).mean() for each in (alone, joined)]
+    assert shakes[1] < 0.6 * shakes[0]
+
+
+def test_a_wild_step_does_not_spoil_the_next():
+    tracker = Tracker(ASPECT)
+    steps = [tracker.step(frame) for frame in film(hand_shake(np.arange(6) / 30))]
+    scattered = steps[2].start + np.random.default_rng(0).normal(0, 0.1, steps[2].start.shape)
+    wild = Tracks(scattered, steps[2].end, cut=False)
+    clean, spoiled = (MotionFitter(ASPECT).fit([*steps[:2], each, *steps[3:]]).motion for each in (steps[2], wild))
+    assert np.abs((clean.flow - spoiled.flow)[3:] * HALF).mean() < 0.1
+
+
+@pytest.mark.parametrize("jolt_px", [6, 20, 60])
+def test_a_jolt_after_a_calm_is_measured_in_full(jolt_px):
+    steps_px = motion_in(film([0, 1, 2, 3, 4 + jolt_px * 1j])).flow[1:, 4, 4] * HALF * 1000 / np.hypot(*SIZE)
+    assert steps_px == pytest.approx(np.array([[1, 0], [1, 0], [1, 0], [1, jolt_px]]), abs=0.15)
