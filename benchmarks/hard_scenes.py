@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 from pathlib import Path
 from statistics import fmean
+from subprocess import CalledProcessError
 
 import pyarrow.parquet as pq
 import tyro
@@ -30,9 +31,11 @@ def main(
             run_contender(name, scenes, work / name / str(number))
             jobs += [(scene, output_of(scene, work / name / str(number))) for scene in videos_in(scenes)]
         with ThreadPoolExecutor(cpu_count()) as threads:
-            scores = threads.map(lambda pair: scored_by(scorer, *pair), jobs)
-            # A scene with no shake has no share, and an exact copy's framing is a degenerate case for a scorer.
-            results[name] = [(job[0].stem, score) for job, score in zip(jobs, scores, strict=True) if score["before"]]
+            scores = threads.map(lambda pair: _score(scorer, *pair), jobs)
+            # A scene with no shake has no share.
+            results[name] = [
+                (job[0].stem, score) for job, score in zip(jobs, scores, strict=True) if score.get("before")
+            ]
 
     def cell(name: str, scene: str) -> str:
         shares = [score["after"] / score["before"] for each, score in results[name] if each == scene]
@@ -46,6 +49,14 @@ def main(
     )
     rows.append(["left unchanged", *(_unchanged(work / name) for name in contenders)])
     print_table(["scene", *contenders], rows)
+
+
+def _score(scorer: str, scene: Path, output: Path) -> dict:
+    """Empty if the scorer fails, as it may on an exact copy or a scene with too little detail."""
+    try:
+        return scored_by(scorer, scene, output)
+    except CalledProcessError:
+        return {}
 
 
 def _unchanged(folder: Path) -> str:

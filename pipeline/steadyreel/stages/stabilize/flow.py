@@ -17,7 +17,7 @@ from steadyreel.scores.columns import UNTOUCHED, score_columns
 from steadyreel.scores.meter import Meter
 from steadyreel.scores.steadiness import Steadiness
 from steadyreel.stages.stabilize.decide import Verdict, check, decide, screen
-from steadyreel.stages.stabilize.estimator import GeneratorLike
+from steadyreel.stages.stabilize.generator_pass import GeneratorLike
 from steadyreel.stages.stabilize.measure import measure
 from steadyreel.stages.stabilize.plan import plan
 from steadyreel.stages.stabilize.render import render

@@ -12,7 +12,8 @@ from steadyreel.core.motion import Motion
 from steadyreel.core.path.settings import PathSettings
 from steadyreel.core.planes import FrameFormat
 from steadyreel.core.streams import batched
-from steadyreel.stages.stabilize.estimator import Estimator, GeneratorLike
+from steadyreel.stages.stabilize.estimator import Estimator
+from steadyreel.stages.stabilize.generator_pass import GeneratorLike
 from steadyreel.stages.stabilize.preview import Layout, Preview
 
 
@@ -49,7 +50,7 @@ def _estimates(
 ) -> Iterator[tuple[MeasuredFrame, Pixels]]:
     for batch in batched(previews, batch_frames):
         times_s = np.array([preview.frame.time_s for preview in batch])
-        motion = estimator.measure(batch, times_s)
+        motion = estimator.measure(batch)
         for index, (preview, warp) in enumerate(zip(batch, estimator.steer(motion, times_s), strict=True)):
             frame = MeasuredFrame(preview.frame.time_s, preview.layout, motion[index : index + 1], NO_NEIGHBOURS, warp)
             yield frame, preview.scenery.thumbnail

@@ -15,8 +15,8 @@ from steadyreel.corpus.contract import Outcome, Resources, Task
 from steadyreel.media.hardware import HardwareError
 from steadyreel.media.source import open_source
 from steadyreel.media.verify import VerificationError
-from steadyreel.stages.stabilize.estimator import GeneratorLike, LazyCompactGenerator
 from steadyreel.stages.stabilize.flow import stabilize_video
+from steadyreel.stages.stabilize.generator_pass import GeneratorLike, LazyCompactGenerator
 from steadyreel.stages.stabilize.memory import peak_bytes
 from steadyreel.stages.stabilize.profile import Profile, Weights
 from steadyreel.stages.stabilize.settings import StabilizeSettings
