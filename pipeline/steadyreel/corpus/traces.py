@@ -42,8 +42,8 @@ def find_traces(output: Place, is_forgotten: Callable[[str], bool], starts: Sequ
     traces = Traces(summaries=_read_summaries(output))
     folders = {Place(entry.url).parent for entry in (output / layout.LEDGER_FOLDER).list()}
     tables = {ledger: ledger.table() for ledger in map(Ledger, folders)}
-    rows = read_rows(output, ["source", "original"])
-    columns = [*rows.columns, *(table[name] for table in tables.values() for name in ("source", "moved_to"))]
+    rows = read_rows(output, ["source", "original", "output"])
+    columns = [*rows.columns[:2], *(table[name] for table in tables.values() for name in ("source", "moved_to"))]
     stored = pa.chunked_array([chunk for column in columns for chunk in column.cast(pa.string()).chunks], pa.string())
     traces.sources = {restored(url) for url in stored.unique().to_pylist() if url and is_forgotten(url)}
     _add_records(traces, tables)
@@ -52,7 +52,8 @@ def find_traces(output: Place, is_forgotten: Callable[[str], bool], starts: Sequ
         traces.sources.add(source)
 
     # `evaluate` may have scored one of the files, or another stabilizer's video against one of the sources.
-    urls = text_array([*traces.sources, *((output / name).url for name in traces.files)])
+    files = {(output / name).url for name in traces.files} | _former_outputs(rows, traces.sources)
+    urls = text_array([*traces.sources, *files])
     rows = rows.filter(pc.or_(pc.is_in(rows["source"], urls), pc.is_in(rows["original"], urls)))
     traces.rows = len(rows)
     if scored := set(map(restored, rows["source"].to_pylist())) - traces.sources:
@@ -66,6 +67,14 @@ def below(folder: str, start: str) -> str | None:
     if start.startswith(folder):
         return start.removeprefix(folder)
     return "" if folder.startswith(start) else None
+
+
+def _former_outputs(rows: pa.Table, sources: set[str]) -> set[str]:
+    """Only the rows still name a result that was pruned or replaced. One that another source has had is left out."""
+    is_theirs = pc.is_in(rows["source"], text_array(sources))
+    outputs = rows["output"].filter(is_theirs).drop_null().unique()
+    shared = rows["output"].filter(pc.and_not(pc.is_in(rows["output"], outputs), is_theirs))
+    return set(map(restored, {*outputs.to_pylist()} - {*shared.to_pylist()}))
 
 
 def _add_records(traces: Traces, tables: dict[Ledger, pa.Table]) -> None:

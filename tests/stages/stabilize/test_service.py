@@ -92,3 +92,15 @@ def test_a_real_limit_is_recorded_and_can_be_raised_by_a_rule(uploads, tmp_path)
     assert steadyreel.stabilize(uploads, tmp_path / "out", **quick).reason_codes == {"over_limit": 2}
     raised = steadyreel.stabilize(uploads, tmp_path / "out", rule=[{"match": "ann", "max-megapixels": 1}], **quick)
     assert (raised.counts, raised.skipped) == ({"unchanged": 1}, {"rejected": 1})
+
+
+def test_forget_finds_the_scores_of_a_result_that_was_pruned(uploads, tmp_path):
+    output = tmp_path / "out"
+    steadyreel.stabilize(uploads, output, quiet=True, **QUICK)
+    assert main(["evaluate", str(output / "videos"), str(output), "--in-process", "--quiet"]) == 0
+    (uploads / "ann/a.mp4").unlink()
+    steadyreel.stabilize(uploads, output, prune=True, quiet=True, **QUICK)
+    assert main(["forget", str(output), str(uploads / "ann")]) == 0
+    sources = read_rows(Place.of(output), ["source"])["source"].to_pylist()
+    assert sorted(sources) == [str(uploads / "partners/a.mp4"), str(output / "videos/partners/a.mp4.mp4")]
+    assert not any(b"ann/a.mp4" in file.read_bytes() for file in output.rglob("*") if file.is_file())
