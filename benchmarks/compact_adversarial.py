@@ -7,7 +7,7 @@ import tyro
 
 from benchmarks.contenders import print_table
 from steadyreel.model.compact.comparison import compensated
-from steadyreel.model.compact.recipe import CompactRecipe, alignment_losses, augmented
+from steadyreel.model.compact.recipe import CompactRecipe, alignment_losses, augmented, runs_of
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS, CompactTraining
 from steadyreel.model.data.shards import Shards
 from steadyreel.model.data.stream import BatchStream
@@ -38,7 +38,7 @@ def _trained(data: Shards, steps: int, weight: float) -> dict[str, float]:
     critic_optimizer = ScheduledOptimizer(torch.optim.Adam(critic.parameters(), 2e-4, (0.5, 0.999)), lambda _: 1.0)
     stream = BatchStream(data, recipe.needs, seed=1)
     for step in range(steps):
-        pixels, true_flow_px, aspects = augmented(stream.batch(step))
+        pixels, true_flow_px, aspects = augmented(*runs_of(stream.batch(step)))
         alignment = recipe.align(pixels, aspects)
         loss = sum(alignment_losses(alignment, true_flow_px.transpose(0, 1).flatten(0, 1)).values())
         if weight:

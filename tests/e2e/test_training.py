@@ -1,9 +1,12 @@
+import subprocess
+import sys
+
 import pytest
 
 from steadyreel.cli.main import main
 from steadyreel.model.paper.settings import PaperSettings
 from steadyreel.model.weights import load_generator
-from tests.pairs import tiny_vgg, write_pair
+from tests.pairs import small_shards, tiny_vgg, write_pair
 
 
 def steadyreel(*arguments):
@@ -39,3 +42,15 @@ def test_the_paper_recipe_trains_on_ray_from_videos_alone(tmp_path, capsys):
 
     assert "held out: itf_gain_db" in capsys.readouterr().err
     assert load_generator(run / "generator.safetensors").settings == PaperSettings(width=2, history_length=3)
+
+
+def test_a_run_stops_at_its_time_limit_and_carries_on_with_neither_ray_nor_pyav(tmp_path, capsys):
+    call = ["train", small_shards(tmp_path / "shards").place, str(tmp_path / "run"), "--recipe=paper", "--in-process"]
+    call += ["--width=2", "--perceptual-weight=0", "--steps=3", "--run-length=2", "--time-limit-s=1e-3"]
+    script = f"import sys; sys.modules.update(ray=None, av=None); from steadyreel.cli.main import main; main({call})"
+
+    first = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+    assert "Stopped at step 2 of 3" in first.stderr
+    assert steadyreel(*call) == 0
+    assert "step 3/3" in capsys.readouterr().err

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 
-def likeliest_shift(before: Tensor, after: Tensor) -> Tensor:
-    """How far (n, 2) most of the maps (n, channels, side, side) moved, in whole pixels up to a quarter of the side."""
-    reach = before.shape[-1] // 4
+def likeliest_shift(before: Tensor, after: Tensor, reach_share: float = 0.25) -> Tensor:
+    """How far (n, 2) most of the maps (n, channels, side, side) moved, in whole pixels up to that share of the side."""
+    reach = int(before.shape[-1] * reach_share)
     padded, span = [before.shape[-1] + reach] * 2, 2 * reach + 1
     spectrum = (torch.fft.rfft2(before, padded).conj() * torch.fft.rfft2(after, padded)).sum(dim=1)
     votes = torch.fft.irfft2(spectrum, padded).roll((reach, reach), (1, 2))[:, :span, :span]

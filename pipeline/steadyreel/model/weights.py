@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from steadyreel.errors import UsageError
-from steadyreel.model.catalog import RECIPE_NAMES, class_of
+from steadyreel.model.catalog import RECIPE_NAMES, class_of, new_generator
 from steadyreel.model.contract import Generator
 from steadyreel.model.tensor_file import TensorFormat
 
@@ -29,7 +29,7 @@ def load_generator(path: str | Path, device: str | torch.device = "cpu") -> Gene
         raise UsageError(f"{path} holds weights that are not finite numbers: its training diverged")
     try:
         settings = class_of(recipe, "Settings")(**{name: _frozen(value) for name, value in facts["settings"].items()})
-        generator = class_of(recipe, "Generator")(settings)
+        generator = new_generator(recipe, settings)
         generator.load_state_dict(tensors)
     except (KeyError, TypeError, AttributeError, RuntimeError, UsageError) as error:
         raise UsageError(f"{path} does not fit this release's {recipe} generator: {error}") from error

@@ -11,7 +11,7 @@ from steadyreel.core.path.online import OnlinePath
 from steadyreel.core.synthetic.flaws import Flaws
 from steadyreel.core.synthetic.subjects import random_subjects
 from steadyreel.core.thumbnail import square
-from steadyreel.model.compact.recipe import CompactRecipe, augmented
+from steadyreel.model.compact.recipe import CompactRecipe, augmented, runs_of
 from steadyreel.model.compact.settings import SHIPPED_WEIGHTS, CompactSettings, CompactTraining
 from steadyreel.model.data.batch import Batch, Frames
 from steadyreel.model.weights import load_generator
@@ -121,7 +121,7 @@ def batch_of(takes):
 
 def test_augmented_runs_keep_their_truth(generator):
     torch.manual_seed(0)
-    pixels, flows_px, _ = augmented(batch_of([plain_take(4, 1, carrier="vehicle")] * 12))
+    pixels, flows_px, _ = augmented(*runs_of(batch_of([plain_take(4, 1, carrier="vehicle")] * 12)))
     for run, flow_px in zip(pixels, flows_px, strict=True):
         found = measured(generator, run[:, 0].numpy()).flow[2:] * 128
         assert np.abs(found - flow_px.permute(0, 2, 3, 1).numpy()).mean() < 0.15

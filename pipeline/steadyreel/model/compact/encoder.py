@@ -45,11 +45,11 @@ class Encoder(nn.Module):
         history = {side: (before[side], incoming[side], older[side]) for side in CHANNELS}
         finest, *coarser = CHANNELS
         return {
-            finest: Comparison(before[SQUARE_SIDE], incoming[SQUARE_SIDE], history[finest], self._finest_filters),
+            finest: Comparison(before[SQUARE_SIDE], incoming[SQUARE_SIDE], history[finest], self.finest_filters),
             **{side: Comparison(before[side], incoming[side], history[side]) for side in coarser},
         }
 
-    def _finest_filters(self, differences: Tensor) -> Tensor:
+    def finest_filters(self, differences: Tensor) -> Tensor:
         return _filtered(differences, self.filters.get_parameter("0.weight"), padding=_KERNEL // 2 - 1)
 
 

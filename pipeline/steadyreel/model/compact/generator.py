@@ -13,7 +13,6 @@ from steadyreel.core.path.online import OnlinePath
 from steadyreel.core.thumbnail import SQUARE_SIDE
 from steadyreel.model.compact.aligner import Aligner
 from steadyreel.model.compact.basis import Basis
-from steadyreel.model.compact.comparison import PIXELS_PER_UNIT
 from steadyreel.model.compact.double_exposure import without_double_exposure
 from steadyreel.model.compact.encoder import Pyramid
 from steadyreel.model.compact.settings import CompactSettings
@@ -23,7 +22,6 @@ from steadyreel.model.contract import Generator
 from steadyreel.model.gpu.graphs import CudaGraphed, uploaded
 
 HISTORY_FRAMES = 7
-_CUT_LOGIT = -3.0
 
 
 class CompactGenerator(Generator):
@@ -54,11 +52,7 @@ class CompactGenerator(Generator):
         flow_px, detections = without_double_exposure(
             flow_px, before[SQUARE_SIDE], incoming[SQUARE_SIDE], last.evidence.mismatch, detections
         )
-        # A rough measurement of a large movement is still far better than none.
-        tolerance_px = 1 + 0.5 * flow_px.abs().mean(dim=(1, 2, 3))
-        confidence = torch.sigmoid(alignment.same_shot + 2) / (1 + (alignment.log_error_px.exp() / tolerance_px) ** 4)
-        flow, cut = (flow_px / PIXELS_PER_UNIT).permute(0, 2, 3, 1).contiguous(), alignment.same_shot < _CUT_LOGIT
-        return [flow, confidence, cut, detections, *(maps[count:] for maps in known.values())]
+        return [*alignment.motion(flow_px), detections, *(maps[count:] for maps in known.values())]
 
     @cached_property
     def graphed_steering(self) -> CudaGraphed:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from steadyreel.model.compact.aligner import Alignment
@@ -33,24 +33,14 @@ class CompactRecipe(Recipe):
         picks = {"run": Pick("unstable", (0, 1, 2)), "older": Pick("unstable", (1 - HISTORY_FRAMES,))}
         self.needs = Needs(training.batch_size, picks, truth=True)
         rate = training.learning_rate
-        # The filters start near their final values, so they learn slowly. The log scales start far from theirs.
-        scales = [each for name, each in generator.aligner.named_parameters() if ".log_" in name]
-        networks = [
-            each for name, each in generator.aligner.named_parameters() if ".log_" not in name and "encoder" not in name
-        ]
-        measuring = [
-            {"params": list(generator.aligner.encoder.parameters()), "lr": rate / 4},
-            {"params": scales, "lr": rate * 4},
-            {"params": networks, "lr": rate},
-        ]
         steering = [{"params": list(generator.steering.parameters()), "lr": rate * 3}]
         self.optimizers = {
-            "generator": _optimizer(measuring, training.steps),
-            "steering": _optimizer(steering, math.ceil(training.steps / _STEPS_PER_STEERING_UPDATE)),
+            "generator": warmed_up_adam(measuring_groups(generator.aligner, rate), training.steps),
+            "steering": warmed_up_adam(steering, math.ceil(training.steps / _STEPS_PER_STEERING_UPDATE)),
         }
 
     def learn(self, batch: Batch, step: int) -> Iterator[StepOutput]:
-        pixels, true_flow_px, aspects = augmented(batch)
+        pixels, true_flow_px, aspects = augmented(*runs_of(batch))
         losses = alignment_losses(self.align(pixels, aspects), true_flow_px.transpose(0, 1).flatten(0, 1))
         self.optimizers["generator"].step(torch.stack(list(losses.values())).sum())
         if step % _STEPS_PER_STEERING_UPDATE == 0:
@@ -72,23 +62,35 @@ class CompactRecipe(Recipe):
         )
 
 
-def _optimizer(groups: list[dict], updates: int) -> ScheduledOptimizer:
+def measuring_groups(aligner: nn.Module, rate: float) -> list[dict]:
+    """The filters start near their final values, so they learn slowly. The log scales start far from theirs."""
+    named = dict(aligner.named_parameters())
+    filters, scales = ([named.pop(name) for name in list(named) if part in name] for part in ("encoder", ".log_"))
+    return [
+        {"params": filters, "lr": rate / 4},
+        {"params": scales, "lr": rate * 4},
+        {"params": list(named.values()), "lr": rate},
+    ]
+
+
+def warmed_up_adam(groups: list[dict], updates: int) -> ScheduledOptimizer:
     def schedule(done: int) -> float:
         return min((done + 1) / _WARM_UP_UPDATES, 1.0, 1.5 * (1 - done / updates))
 
     return ScheduledOptimizer(torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True), schedule, max_norm=1.0)
 
 
-def augmented(batch: Batch) -> tuple[Tensor, Tensor, list[float]]:
-    """Pixels (runs, 4, 1, 256, 256), the older frame first; true flows (runs, 2, 2, 9, 9); aspects.
-
-    Runs are mirrored, turned and made negative at random, since phones store pictures every way up.
-    """
+def runs_of(batch: Batch) -> tuple[Tensor, Tensor, list[float]]:
+    """Pixels (runs, 4, 1, 256, 256), the older frame first; true flows (runs, 2, 2, 9, 9); aspects."""
     run = batch.frames["run"]
-    runs = torch.cat([batch.frames["older"].pixels, run.pixels], dim=1)
-    flows = run.flow[:, 1:].permute(0, 1, 4, 2, 3) * PIXELS_PER_UNIT
+    pixels = torch.cat([batch.frames["older"].pixels, run.pixels], dim=1)
+    return pixels, run.flow[:, 1:].permute(0, 1, 4, 2, 3) * PIXELS_PER_UNIT, batch.aspect.tolist()
+
+
+def augmented(runs: Tensor, flows: Tensor, aspects: list[float]) -> tuple[Tensor, Tensor, list[float]]:
+    """Runs are mirrored, turned and made negative at random, since phones store pictures every way up."""
     changed = []
-    for pixels, flow, aspect in zip(runs, flows, batch.aspect.tolist(), strict=True):
+    for pixels, flow, aspect in zip(runs, flows, aspects, strict=True):
         *mirrored, turned, negative = (torch.rand(4) < torch.tensor([0.5, 0.5, 0.3, 0.3])).tolist()
         for axis in np.flatnonzero(mirrored):
             pixels, flow = pixels.flip(-1 - axis), flow.flip(-1 - axis)
@@ -96,8 +98,8 @@ def augmented(batch: Batch) -> tuple[Tensor, Tensor, list[float]]:
         if turned:
             pixels, flow, aspect = pixels.mT, flow.mT.flip(1), 1 / aspect
         changed.append((255 - pixels if negative else pixels, flow, aspect))
-    all_pixels, all_flows, aspects = zip(*changed, strict=True)
-    return torch.stack(all_pixels), torch.stack(all_flows), list(aspects)
+    all_pixels, all_flows, all_aspects = zip(*changed, strict=True)
+    return torch.stack(all_pixels), torch.stack(all_flows), list(all_aspects)
 
 
 def alignment_losses(alignment: Alignment, true_flow_px: Tensor) -> dict[str, Tensor]:

@@ -1,11 +1,11 @@
 """Settings of the compact generator and of its training."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from steadyreel.errors import UsageError
+from steadyreel.model.catalog import shipped_weights
 
-SHIPPED_WEIGHTS = Path(__file__).with_name("generator.safetensors")
+SHIPPED_WEIGHTS = shipped_weights("compact")
 
 
 @dataclass(frozen=True)

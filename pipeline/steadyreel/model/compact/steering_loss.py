@@ -56,9 +56,13 @@ def _confined(poses: Tensor, room: Tensor) -> Tensor:
 
 def _camera_steps(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The camera's steps (frames, paths, 4) as shares of the crop margin, and each path's ticks a frame (paths, 1)."""
-    rates, paths = rng.choice(_RATES, _PATHS), []
-    for fps in rates:
-        jolts = shake(rng, _FRAMES, fps, random_carrier(rng), log_uniform(rng, 0.004, 0.05))
-        wander = shake(rng, _FRAMES, 4 * fps, "hand", log_uniform(rng, 0.01, 0.1))
-        paths.append(intended_path(rng, _FRAMES, fps) + jolts + wander)
+    rates = rng.choice(_RATES, _PATHS)
+    paths = [camera_path(rng, _FRAMES, fps) for fps in rates]
     return np.diff(np.stack(paths, axis=1), axis=0) / _ROOM, TICKS_PER_S / rates[:, None]
+
+
+def camera_path(rng: np.random.Generator, frames: int, fps: float) -> np.ndarray:
+    """The poses (frames, 4) of a camera that pans, wanders and shakes."""
+    jolts = shake(rng, frames, fps, random_carrier(rng), log_uniform(rng, 0.004, 0.05))
+    wander = shake(rng, frames, 4 * fps, "hand", log_uniform(rng, 0.01, 0.1))
+    return intended_path(rng, frames, fps) + jolts + wander

@@ -39,6 +39,7 @@ class Generated(NamedTuple):
 class PaperGenerator(Generator):
     recipe = "paper"
     sees_colour = True
+    in_float16 = True
 
     def __init__(self, settings: PaperSettings) -> None:
         super().__init__()
@@ -61,8 +62,11 @@ class PaperGenerator(Generator):
         self.last = nn.ConvTranspose2d(2 * channels[1], 3, 4, 2, 1)
         initialise(self)
 
-    def forward(self, frame: Tensor, history: Tensor) -> Generated:
-        """Takes RGB frames (batch, 3, 256, 256) and their grey history, newest first, both from -1 to 1."""
+    def forward(self, frame: Tensor, history: Tensor, room: object = None) -> Generated:
+        """Takes RGB frames (batch, 3, 256, 256) and their grey history, newest first, both from -1 to 1.
+
+        The published network knows nothing of the `room` that a crop leaves it.
+        """
         skips, steps = self._encode(frame, history)
         identity = torch.eye(3, device=frame.device).expand(len(frame), 3, 3)
         inward = [steps.get(level, identity) for level in TRANSFORMERS]
@@ -76,7 +80,7 @@ class PaperGenerator(Generator):
     def step(self, squares: Tensor, history: Tensor) -> list[Tensor]:
         """The transforms and the grey steady frames of 8-bit frames (batch, 256, 256, 3)."""
         # Not bfloat16, as in training: fed back through the history, its rounding moves 1080p by 0.2 px.
-        with torch.autocast("cuda", torch.float16, enabled=squares.is_cuda, cache_enabled=False):
+        with torch.autocast("cuda", torch.float16, enabled=squares.is_cuda and self.in_float16, cache_enabled=False):
             generated = self(signed(squares.permute(0, 3, 1, 2)), history)
         return [generated.transform, grey(generated.frame)]
 

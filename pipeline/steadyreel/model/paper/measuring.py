@@ -60,7 +60,8 @@ def affine_offsets(moving: Tensor, fixed: Tensor, sides: tuple[int, ...]) -> Ten
     both = functional.adaptive_avg_pool2d(torch.cat([moving, fixed]).float(), max(sides))
     levels = {side: _texture(functional.adaptive_avg_pool2d(both, side)).chunk(2) for side in set(sides)}
     offsets = both.new_zeros(len(moving), 3, 3)
-    offsets[:, :2, 2] = likeliest_shift(*reversed(levels[sides[0]])) * (2 / sides[0])
+    source, target = levels[sides[0]]
+    offsets[:, :2, 2] = likeliest_shift(target, source) * (2 / sides[0])
     for side in sides:
         source, target = levels[side]
         warped = warp(torch.cat([source, torch.ones_like(source[:, :1])], dim=1), identity + offsets)

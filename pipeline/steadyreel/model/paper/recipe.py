@@ -6,12 +6,15 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from steadyreel.core.crop import Framing
 from steadyreel.model.data.batch import Batch, Needs, Pick
+from steadyreel.model.paper.aligning.room import Room
 from steadyreel.model.paper.discriminator import Discriminator
-from steadyreel.model.paper.generator import Generated, PaperGenerator
+from steadyreel.model.paper.generator import Generated
 from steadyreel.model.paper.layers import grey, signed
 from steadyreel.model.paper.perceptual import PerceptualLoss
 from steadyreel.model.paper.settings import PaperSettings, PaperTraining
+from steadyreel.model.paper.start import starting_generator
 from steadyreel.model.paper.transformer import warp
 from steadyreel.model.training.optimizer import ScheduledOptimizer, mixed_precision
 from steadyreel.model.training.recipe import Recipe, StepOutput
@@ -21,8 +24,6 @@ _BETAS = (0.5, 0.999)
 
 
 class PaperRecipe(Recipe):
-    generator: PaperGenerator
-
     def __init__(self, settings: PaperSettings, training: PaperTraining) -> None:
         super().__init__()
         self._training = training
@@ -37,7 +38,7 @@ class PaperRecipe(Recipe):
             self.perceptual = PerceptualLoss(
                 training.perceptual_network, training.perceptual_blocks, training.perceptual_side
             )
-        self.generator = PaperGenerator(settings)
+        self.generator = starting_generator(settings, training.start_from)
         conditions = {"d1": settings.history_length, "d2": ADJACENT_FRAMES}
         self.discriminators = {
             name: Discriminator(channels, width=settings.width)
@@ -63,10 +64,11 @@ class PaperRecipe(Recipe):
         runs, length = unstable.numbers.shape
         histories = signed(spaced.pixels[:, :, 0])
         adjacent = signed(batch.frames["before"].pixels[:, :, 0])
+        room = Room.of([Framing(aspect) for aspect in batch.aspect.tolist()], adjacent.device)
         for place in range(length):
             frame, true = signed(unstable.pixels[:, place]), signed(stable.pixels[:, place])
             conditions = {"d1": histories.unflatten(1, (length, -1))[:, place], "d2": adjacent}
-            generated, losses = self._step(frame, true, conditions)
+            generated, losses = self._step(frame, true, conditions, room)
             newest = grey(generated.frame.detach())
             adjacent = torch.cat([newest, adjacent[:, :-1]], dim=1)
             if self._training.own_history:
@@ -74,9 +76,11 @@ class PaperRecipe(Recipe):
                 histories = torch.where(is_this_frame.view(runs, -1, 1, 1), newest, histories)
             yield StepOutput(losses, partial(_strip, frame, generated, true))
 
-    def _step(self, frame: Tensor, true: Tensor, conditions: dict[str, Tensor]) -> tuple[Generated, dict[str, Tensor]]:
+    def _step(
+        self, frame: Tensor, true: Tensor, conditions: dict[str, Tensor], room: Room
+    ) -> tuple[Generated, dict[str, Tensor]]:
         with mixed_precision(frame.device):
-            generated = self.generator(frame, conditions["d1"])
+            generated = self.generator(frame, conditions["d1"], room)
             losses = {"l1": nn.functional.l1_loss(generated.frame, true)}
             if self.perceptual is not None:
                 losses["perceptual"] = self.perceptual(generated.frame, true)
@@ -92,8 +96,16 @@ class PaperRecipe(Recipe):
 
     def _optimizer(self, network: nn.Module) -> ScheduledOptimizer:
         steps = self._training.steps
-        optimizer = torch.optim.Adam(network.parameters(), self._training.learning_rate, _BETAS, fused=True)
+        optimizer = torch.optim.Adam(self._groups(network), self._training.learning_rate, _BETAS, fused=True)
         return ScheduledOptimizer(optimizer, schedule=lambda updates: min(1.0, 2 * (1 - updates / steps)))
+
+    def _groups(self, network: nn.Module) -> list[dict]:
+        share = self._training.transformer_rate_share
+        if network is not self.generator or share == 1:
+            return [{"params": list(network.parameters())}]
+        named = dict(network.named_parameters())
+        slow = [named.pop(name) for name in list(named) if name.startswith(("localisers.", "steering."))]
+        return [{"params": list(named.values())}, {"params": slow, "lr": share * self._training.learning_rate}]
 
 
 def _strip(frame: Tensor, generated: Generated, true: Tensor) -> Tensor:

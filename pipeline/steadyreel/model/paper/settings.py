@@ -7,6 +7,7 @@ from steadyreel.core.units import TICKS_PER_S
 from steadyreel.errors import UsageError, check_choices
 
 TRANSFORMERS = (0, 1, 2, 3, 4)
+NEWEST_HISTORY_TICKS, HISTORY_GAP_TICKS = 7, 6
 _LONGEST_HISTORY = 9  # 55 frames at 30 fps, which the lead-in of a shard's segment still covers
 
 
@@ -16,8 +17,9 @@ class PaperSettings:
 
     width: int = 64
     """Channels at the first level. They double at each level up to eight times this."""
-    localiser: Literal["regressing", "measuring"] = "regressing"
-    """`regressing` is the published kind. `measuring` solves for the offset between the streams, and learns sooner."""
+    localiser: Literal["regressing", "measuring", "aligning"] = "regressing"
+    """`regressing` is the published kind. `aligning`, the kind that ships, measures on learned features from coarse
+    to fine. `measuring` is a fixed least-squares fit with a learned gain."""
     transformers: tuple[int, ...] = TRANSFORMERS
     """Which of STN0 to STN4 the network has."""
     history_length: int = 5
@@ -34,7 +36,7 @@ class PaperSettings:
 
     @property
     def history_ages_s(self) -> tuple[float, ...]:
-        return tuple((7 + 6 * place) / TICKS_PER_S for place in range(self.history_length))
+        return tuple((NEWEST_HISTORY_TICKS + HISTORY_GAP_TICKS * n) / TICKS_PER_S for n in range(self.history_length))
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,14 @@ class PaperTraining:
     """Consecutive frames in a run. D2 sees the frames generated earlier in the run, and true ones before it."""
     own_history: bool = False
     """Use the frames generated earlier in the run as history too. Give it a --run-length of 48 or more."""
+    supervised: bool = False
+    """Learn from true motion, not from the paper's losses: a first phase for `--localiser aligning`."""
+    start_from: str | None = None
+    """Weights to start from: a file of the same network, `paper`, or `compact` for aligning localisers."""
     learning_rate: float = 2e-4
     """Adam's rate, for the generator and the discriminators."""
+    transformer_rate_share: float = 1.0
+    """The share of that rate at which the localisers and their steering learn."""
     l1_weight: float = 100.0
     """The weight of the pixel loss."""
     perceptual_weight: float = 100.0
@@ -70,6 +78,8 @@ class PaperTraining:
         for name in ("steps", "batch_size", "run_length", "learning_rate"):
             if not getattr(self, name) > 0:
                 raise UsageError(f"--{name.replace('_', '-')} must be above 0, not {getattr(self, name)}")
+        if not 0 <= self.transformer_rate_share <= 1:
+            raise UsageError(f"--transformer-rate-share must be from 0 to 1, not {self.transformer_rate_share}")
         weights = (self.l1_weight, self.perceptual_weight, self.d1_weight, self.d2_weight)
         if not (all(weight >= 0 for weight in weights) and any(weights)):
             raise UsageError("no loss may have a negative weight, and one at least must be above 0")

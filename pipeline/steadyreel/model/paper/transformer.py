@@ -15,8 +15,18 @@ _SUMMARY_SCALE = 0.1
 
 
 def warp(maps: Tensor, transforms: Tensor, padding: str = "zeros") -> Tensor:
+    return sampled(maps, sampling_grid(transforms, maps.shape[-1]), padding)
+
+
+def sampling_grid(transforms: Tensor, side: int) -> Tensor:
+    """The point (batch, side, side, 2) that each pixel of a square shows. `affine_grid` takes far longer."""
+    centres = (torch.arange(side, device=transforms.device)[:, None] + 0.5) * (2 / side) - 1
+    across, down, shift = transforms[:, None, :2].unbind(3)
+    return (across * centres)[:, None] + (down * centres + shift)[:, :, None]
+
+
+def sampled(maps: Tensor, grid: Tensor, padding: str) -> Tensor:
     with torch.autocast(maps.device.type, enabled=False):  # half precision cannot place a sample within a pixel
-        grid = functional.affine_grid(transforms[:, :2], list(maps.shape), align_corners=False)
         return functional.grid_sample(maps.float(), grid, padding_mode=padding, align_corners=False)
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import distributed
 
 from steadyreel.errors import SteadyreelError
-from steadyreel.model.catalog import class_of
+from steadyreel.model.catalog import new_recipe
 from steadyreel.model.data.shards import Shards
 from steadyreel.model.data.stream import BatchStream, WorkerRank
 from steadyreel.model.training.checkpoint import Position, identity_of, restore_checkpoint, save_checkpoint
@@ -31,6 +31,7 @@ class TrainingProgress:
     step: int
     losses: Mapping[str, float]
     validation: Mapping[str, float] = field(default_factory=dict)  # empty between validations
+    out_of_time: bool = False
 
 
 class Trainer:
@@ -38,11 +39,11 @@ class Trainer:
 
     def __init__(self, plan: TrainingPlan, shards: Shards, folder: Path, device: str | torch.device = "cpu") -> None:
         self._plan, self._shards, self._folder, self._device = plan, shards, folder, torch.device(device)
-        self._worker = WorkerRank()
+        self._began_s, self._worker = time.monotonic(), WorkerRank()
         if distributed.is_initialized():
             self._worker = WorkerRank(distributed.get_rank(), distributed.get_world_size())
         torch.manual_seed(plan.loop.seed)  # the same on every worker, so all start from the same weights
-        self.recipe: Recipe = class_of(plan.recipe, "Recipe")(plan.network, plan.training).to(self._device)
+        self.recipe: Recipe = new_recipe(plan.recipe, plan.network, plan.training).to(self._device)
         for optimizer in self.recipe.optimizers.values():
             optimizer.prepare(self._device)
         self.stream = BatchStream(shards, self.recipe.needs, plan.loop.seed, self._worker)
@@ -52,7 +53,7 @@ class Trainer:
             self.position = restore_checkpoint(folder / CHECKPOINT_NAME, self.recipe, self._identity)
 
     def run(self, after_saving: Callable[[], None] = lambda: None) -> Iterator[TrainingProgress]:
-        """Trains to the end. Only the first worker yields, whenever it logs."""
+        """Trains to the end, or to the time limit. Only the first worker yields, whenever it logs."""
         if self._worker.rank > 0:
             for _ in self._steps(between_batches=lambda: None):
                 pass
@@ -75,6 +76,8 @@ class Trainer:
                 if progress := self._record(log, output):
                     yield progress
             save(when_due=False)
+        if self.position.steps < self._plan.steps:
+            yield TrainingProgress(self.position.steps, {}, out_of_time=True)
 
     def _steps(self, between_batches: Callable[[], None]) -> Iterator[StepOutput]:
         position, steps = self.position, self._plan.steps
@@ -88,7 +91,18 @@ class Trainer:
                     yield output
                     if position.steps == steps:
                         return
+                if self._is_out_of_time():
+                    return
                 between_batches()
+
+    def _is_out_of_time(self) -> bool:
+        """By the first worker's clock, so that all stop after the same batch."""
+        if (limit_s := self._plan.loop.time_limit_s) is None:
+            return False
+        is_late = torch.tensor(float(time.monotonic() - self._began_s >= limit_s), device=self._device)
+        if distributed.is_initialized():
+            distributed.broadcast(is_late, 0)
+        return bool(is_late)
 
     def _record(self, log: TensorBoardLog, output: StepOutput) -> TrainingProgress | None:
         plan, step = self._plan, self.position.steps

@@ -19,6 +19,8 @@ class LoopSettings:
     """Validation stops after the video that reaches this many frames, or as many as the run has steps."""
     checkpoint_every_s: float = 120.0
     """Seconds between checkpoints: the most work that a kill can lose."""
+    time_limit_s: float | None = None
+    """Write a checkpoint and stop after this long. The same command again carries on."""
 
     def __post_init__(self) -> None:
         for name in ("log_every", "validate_every", "validation_frames"):
@@ -26,6 +28,8 @@ class LoopSettings:
                 raise UsageError(f"--{name.replace('_', '-')} must be at least 1")
         if self.seed < 0 or not self.checkpoint_every_s >= 0:
             raise UsageError("--seed and --checkpoint-every-s cannot be negative")
+        if self.time_limit_s is not None and not self.time_limit_s > 0:
+            raise UsageError(f"--time-limit-s must be above 0, not {self.time_limit_s}")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,10 @@ class TrainingPlan:
     network: Any  # the recipe's Settings, which travel in the weights file
     training: Any  # the recipe's Training
     loop: LoopSettings = field(default_factory=LoopSettings)
+
+    def __post_init__(self) -> None:
+        if self.recipe == "paper" and self.training.supervised and self.network.localiser != "aligning":
+            raise UsageError("--supervised needs --localiser aligning")
 
     @classmethod
     def default(cls, recipe: str) -> Self:

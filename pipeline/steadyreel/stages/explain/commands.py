@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from steadyreel.scores.settings import ScoreSettings
-from steadyreel.stages.stabilize.profile import IMPLIED_SETTINGS, Profile
+from steadyreel.stages.stabilize.profile import IMPLIED_SETTINGS, Profile, Weights
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 from steadyreel.store.metrics.schema import DEFAULT_LABEL
 from steadyreel.store.names import restored
@@ -68,7 +68,7 @@ def _flags(row: SimpleNamespace) -> list[str]:
         name: value for name, value in stored.items() if name in defaults and value not in (defaults[name], None)
     }
     if "weights" in changed:
-        changed["weights"] = "WEIGHTS"
+        changed["weights"] = "paper" if changed["weights"] == Weights.find("paper").hash else "WEIGHTS"
     return [word for name, value in changed.items() for word in _flag(name.replace("_", "-"), value)]
 
 

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
 
 from steadyreel.errors import UsageError
-from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
+from steadyreel.model.catalog import names_shipped_weights, shipped_weights
 from steadyreel.stages.stabilize.settings import StabilizeSettings
 from steadyreel.store.places import Place
 
@@ -20,18 +20,18 @@ IMPLIED_SETTINGS = {"edges": "crop", "graphics": "move", "web": False, "max_heig
 
 @dataclass(frozen=True)
 class Weights:
-    place: Place | None  # None for those that ship, which each node has in a folder of its own
+    source: Place | str  # the name of those that ship, which each node has in a folder of its own
     hash: str
 
     @classmethod
     def find(cls, where: str | None) -> Self:
-        place = Place.of(where) if where else None
-        return cls(place, _hash_of(place or Place.of(SHIPPED_WEIGHTS)))
+        source = "compact" if not where else where if names_shipped_weights(where) else Place.of(where)
+        return cls(source, _hash_of(_place_of(source)))
 
     def load(self, device: str) -> "Generator":
         from steadyreel.model.weights import load_generator
 
-        place = self.place or Place.of(SHIPPED_WEIGHTS)
+        place = _place_of(self.source)
         with TemporaryDirectory() as folder:
             path = place.fetch(Path(folder))
             if _hash_of(Place.of(path)) != self.hash:
@@ -69,7 +69,11 @@ class Profile:
         return {name: value for name, value in fingerprint.items() if (name, value) not in IMPLIED_SETTINGS.items()}
 
 
+def _place_of(source: Place | str) -> Place:
+    return source if isinstance(source, Place) else Place.of(shipped_weights(source))
+
+
 def _hash_of(place: Place) -> str:
     if place.stat() is None:
-        raise UsageError(f"there is no weights file at {place}")
+        raise UsageError(f"there is no weights file at {place}: give `compact`, `paper` or a file that `train` wrote")
     return hashlib.sha256(place.read_bytes()).hexdigest()[:16]

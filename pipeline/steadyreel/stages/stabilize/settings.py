@@ -17,7 +17,7 @@ class ProcessingSettings:
     method: Literal["generator", "tracker"] = "generator"
     """What measures the motion. The tracker needs no weights, and is less sure on bad footage."""
     weights: str | None = None
-    """A generator.safetensors that `train` wrote. By default, the weights that ship."""
+    """`compact` (the default), `paper` for Xu et al.'s network, or a generator.safetensors that `train` wrote."""
     ignore: tuple[tuple[float, float, float, float], ...] = ()
     """A region that counts for neither motion nor scores: left, top, right and bottom, from 0 to 1, as the video is
     shown. Give it again for each further region."""

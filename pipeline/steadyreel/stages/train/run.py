@@ -79,11 +79,15 @@ def _lines(messages: Iterator[TrainingProgress | str], steps: int) -> Iterator[s
         if isinstance(message, str):
             first = None
             yield message
+        elif message.out_of_time:
+            yield f"Stopped at step {message.step} of {steps} by --time-limit-s. The same command again carries on."
+            return
         elif message.validation or message.step == steps or now_s - shown_s >= _LINE_EVERY_S:
             first, shown_s = first or (message.step, now_s), now_s
             figures = [f"{name} {value:.4g}" for name, value in message.losses.items()]
             if first[0] < message.step < steps:
                 left_s = (steps - message.step) * (now_s - first[1]) / (message.step - first[0])
+                figures.append(f"{(steps - message.step) / left_s:.3g} steps a second")
                 figures.append(f"{timedelta(seconds=round(left_s))} left")
             yield f"step {message.step}/{steps}: {', '.join(figures)}"
             if message.validation:
