@@ -27,4 +27,4 @@ def test_a_row_is_trained_rendered_and_scored(tmp_path, capsys):
 
     (row,) = (line.split(" | ") for line in capsys.readouterr().out.splitlines() if "without-stn2" in line)
     assert [float(score) for score in row[1:3]] == pytest.approx([1, 1], abs=0.02)
-    assert row[4] == "1 of 1 |"
+    assert row[5] == "1 of 1 |"
