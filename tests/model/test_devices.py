@@ -10,8 +10,8 @@ from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import LATTICE
 from steadyreel.core.thumbnail import square
 from steadyreel.core.warp import warp_planes
+from steadyreel.model.catalog import RECIPE_NAMES, shipped_weights
 from steadyreel.model.compact.basis import Basis
-from steadyreel.model.compact.settings import SHIPPED_WEIGHTS
 from steadyreel.model.gpu import graphs
 from steadyreel.model.gpu.graphs import CudaGraphed
 from steadyreel.model.gpu.self_check import SelfCheck
@@ -45,8 +45,8 @@ def test_a_replayed_step_takes_new_values_and_shapes_and_keeps_old_results(devic
 
 
 def generator_of(kind):
-    if kind == "compact":
-        return load_generator(SHIPPED_WEIGHTS)
+    if kind in RECIPE_NAMES:
+        return load_generator(shipped_weights(kind))
     torch.manual_seed(0)
     generator = PaperGenerator(PaperSettings(width=8, localiser=kind)).eval().requires_grad_(False)
     for parameter in generator.localisers.parameters():  # as built, every transform is the identity
@@ -74,10 +74,10 @@ def test_a_step_stays_on_its_device_and_never_reads_a_value(kind, monkeypatch):
 
 
 @needs_cuda
-@pytest.mark.parametrize("kind", ["compact", "regressing", "measuring"])
+@pytest.mark.parametrize("kind", ["compact", "regressing", "measuring", "paper"])
 def test_cuda_follows_within_a_tenth_of_a_pixel_of_the_cpu_at_1080p(kind):
     pictures, results = list(plain_take().unstable_frames()), []
-    squares = np.stack([square(each) for each in (grey(pictures) if kind == "compact" else pictures)])
+    squares = np.stack([square(each) for each in (grey(pictures) if kind in RECIPE_NAMES else pictures)])
     for device in ("cpu", "cuda"):
         estimator = generator_of(kind).to(device).start_video(Framing(ASPECT))
         for numbers in np.arange(24).reshape(3, 8):
@@ -88,8 +88,9 @@ def test_cuda_follows_within_a_tenth_of_a_pixel_of_the_cpu_at_1080p(kind):
 
 
 @on_each_device
-def test_every_part_passes_its_self_check(device):
-    check, on_cpu = SelfCheck(device, is_strict=True), generator_of("compact")
+@pytest.mark.parametrize("kind", RECIPE_NAMES)
+def test_every_part_passes_its_self_check(device, kind):
+    check, on_cpu = SelfCheck(device, is_strict=True), generator_of(kind)
     generator, warper = check.generator_and_warper(on_cpu)
     assert generator is not on_cpu and isinstance(warper, DeviceWarp) and check.fallbacks == []
 

@@ -1,0 +1,1 @@
+"""Everything that a GPU has yet to show, in one command: `python -m benchmarks.gpu`."""
