@@ -3,15 +3,15 @@
 python -m benchmarks.start_up
 """
 
+import os
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import tyro
 
-from benchmarks.contenders import print_table, seconds_of
+from benchmarks.contenders import print_table
 from benchmarks.loopback import confine_to_this_machine
 from tests.clips import shaky_clip
 
@@ -41,9 +41,20 @@ def main(repeats: int = 3) -> None:
                 [sys.executable, "-m", "steadyreel", "stabilize", *places, "--redo", "--quiet", *flags],
                 [sys.executable, "-c", _FROM_PYTHON, *places, address],
             )
-            runs = [partial(subprocess.run, command, check=True) for command in commands]
-            rows.append([case, *(f"{min(seconds_of(run) for _ in range(repeats)):.1f}" for run in runs)])
-    print_table(["INPUT", "The command, s", "From Python, s"], rows)
+            row = [case]
+            for command in commands:
+                wall_s, cpu_s = map(min, zip(*(_timed(command) for _ in range(repeats)), strict=True))
+                row += [f"{wall_s:.1f}", "" if address else f"{cpu_s:.1f}"]  # nobody waits for Ray's processes
+            rows.append(row)
+    print_table(["INPUT", "The command, s", "Its CPU s", "From Python, s", "Its CPU s"], rows)
+
+
+def _timed(command: list[object]) -> tuple[float, float]:
+    before = os.times()
+    subprocess.run(command, check=True)
+    after = os.times()
+    cpu_s = after.children_user + after.children_system - before.children_user - before.children_system
+    return after.elapsed - before.elapsed, cpu_s
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ def test_working_hardware_is_chosen_unless_it_is_turned_off(trials_succeed):
 
     assert hardware.nvenc("h264", LONG_HD, EncodeSettings(), None)[0] == "h264_nvenc"
     assert hardware.nvdec(LONG_HD, EncodeSettings()) is not None
+    assert hardware.nvdec(LONG_HD, EncodeSettings(web=True)) is None
     assert (hardware.nvenc("h264", LONG_HD, off, None), hardware.nvdec(LONG_HD, off)) == (None, None)
 
 

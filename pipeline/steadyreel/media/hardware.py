@@ -85,7 +85,9 @@ class NvencGuard:
 def nvdec(info: VideoInfo, settings: EncodeSettings) -> HWAccel | None:
     """What makes a decoder run on NVDEC, if that works and is worth starting."""
     worthwhile = info.codec in _NVDEC_CODECS and info.width * info.height * info.frame_count >= _NVDEC_LEAST_PIXELS
-    return HWAccel("cuda") if settings.hardware_codecs == "auto" and worthwhile and _decodes() else None
+    # It conceals damage without a word, and a copy for browsers must have none.
+    is_allowed = settings.hardware_codecs == "auto" and not settings.web
+    return HWAccel("cuda") if is_allowed and worthwhile and _decodes() else None
 
 
 def as_from_the_cpu(frame: av.VideoFrame, scaler: VideoReformatter) -> av.VideoFrame:
