@@ -3,7 +3,7 @@ import pytest
 
 from steadyreel.core.mesh import LATTICE, pixel_centres, sample
 from steadyreel.core.thumbnail import square, thumbnail
-from steadyreel.core.warp import warp_planes, warped
+from steadyreel.core.warp import sharpened, warp_planes, warped
 
 
 @pytest.mark.parametrize("interpolation", ["linear", "cubic"])
@@ -25,6 +25,12 @@ def test_each_sample_comes_from_where_the_mesh_says(seed, width, height, most_px
     warp_planes(list(places), warp, list(seen), offset_px=offset_px)
     wanted = sample(warp[None], np.moveaxis(places, 0, -1)[None])[0]
     assert np.abs((np.moveaxis(seen, 0, -1) - wanted) * (width / 2, height / 2)).max() < most_px
+
+
+def test_ten_bits_are_sharpened_as_floats_are_and_never_wrap_below_black():
+    picture = np.random.default_rng(0).choice([0, 1023], (40, 60)).astype(np.uint16)[:, :50]
+    exact = sharpened(picture.astype(np.float32), 0.9 * LATTICE)
+    assert exact.min() < -50 and np.abs(sharpened(picture, 0.9 * LATTICE) - exact.clip(0)).max() <= 1
 
 
 def test_thumbnails_keep_the_shape_and_the_levels():

@@ -47,7 +47,7 @@ class Painter:
             sources, targets = ([plane.samples for plane in each] for each in (chroma, new_chroma))
             self._warp_planes(sources, warp, targets, self._interpolation, chroma[0].offset_px)
         for output in outputs if self._format.bit_depth > 8 else ():  # both kernels can overshoot
-            np.minimum(output.samples, output.peak, out=output.samples)
+            cv2.threshold(output.samples, output.peak, 0, cv2.THRESH_TRUNC, output.samples)
 
 
 def _put_back(graphics: tuple[Graphic, ...], planes: Sequence[Plane], outputs: Sequence[Plane]) -> None:
