@@ -60,12 +60,16 @@ def half_covered(frames, number):
     return covered
 
 
+def flickering(frames, number):
+    return frames[number] // (2 + number % 2)
+
+
 def spoiled(spoil):
     frames = film(PATH)
     return [spoil(frames, number) if number in SPOILED else frame for number, frame in enumerate(frames)]
 
 
-@pytest.mark.parametrize("spoil", [noisy, half_covered])
+@pytest.mark.parametrize("spoil", [noisy, half_covered, flickering])
 def test_the_generator_sees_a_spoiled_stretch_and_little_else(spoil):
     generator = Counting()
     motion = measured(spoiled(spoil), generator)

@@ -62,9 +62,10 @@ class GeneratorPass:
     def joined(self, batch: Sequence[Preview], tracked: Motion, stray_shares: Floats) -> Motion:
         all_tracks = [preview.tracks for preview in batch]
         overlaid = np.array([preview.layout.watermark is not None for preview in batch])
-        needs = np.array(
-            [*map(self._gate.need, all_tracks, stray_shares, overlaid)] if self._gate else [1] * len(batch)
-        )
+        needs = np.ones(len(batch))
+        if self._gate:
+            thumbnails = (preview.scenery.thumbnail for preview in batch)
+            needs[:] = [*map(self._gate.need, thumbnails, all_tracks, stray_shares, overlaid)]
         most_shares = needs * [not tracks.still for tracks in all_tracks]
         parts, frames = [], slice(0, 0)
         for is_needed, run in groupby(needs > 0):
