@@ -26,9 +26,13 @@ class MotionFusion:
         self._before: Floats | None = None
 
     def fused(self, generated: Motion, tracked: Motion, needs: Floats, overlaid: NDArray[np.bool_]) -> Motion:
-        """`needs` limit the generator's share. Where `overlaid`, traces of a watermark mislead the tracker more."""
+        """`needs` limit the generator's share.
+
+        Where `overlaid`, traces of a watermark mislead the tracker more, so it only stands in for doubtful frames.
+        """
         shares = np.array([self._tracker_share(generated[n : n + 1], tracked.flow[n]) for n in range(len(needs))])
-        shares = 1 - needs * (1 - np.where(overlaid, 0, shares * tracked.confidence))
+        by_own_doubt = np.interp(1 - generated.confidence, [_SOME_DOUBT, _FULL_DOUBT], [0, 1])
+        shares = 1 - needs * (1 - np.where(overlaid, by_own_doubt, shares) * tracked.confidence)
         return Motion(
             (generated.flow + shares[:, None, None, None] * (tracked.flow - generated.flow)).astype(np.float32),
             generated.confidence + shares * (tracked.confidence - generated.confidence),
