@@ -36,6 +36,7 @@ def main(clip: Path, work: Path, /, minutes: int = 5, weights: str = "paper") ->
 
     head = ["Minute", "Shake left", "Crop", "Least crop", "Mean shift, widths", "Mean shift, heights"]
     print_table(head, map(figures, range(minutes)))
+    print(f"{row['frames'] / (row['analysis_s'] + row['render_s']):.0f} frames a second, from decoding to the scores")
 
 
 if __name__ == "__main__":

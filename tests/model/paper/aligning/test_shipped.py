@@ -82,6 +82,21 @@ def test_a_cut_forgets_the_history(generator, squares, result):
     np.testing.assert_allclose(warps[5:], result[1][:4], atol=1e-4)
 
 
+def test_the_localisers_follow_a_pan_of_over_a_third_of_the_frame(generator, squares):
+    pair = torch.from_numpy(np.stack([squares[0], np.roll(squares[0], 92, axis=1)]))[:, None]
+
+    flow, *_ = generator.motion_step(pair, Room.of([FRAMING], generator.device).mixes)
+
+    assert (128 * flow[0, 4, 2]).tolist() == pytest.approx([92, 0], abs=1)
+
+
+@pytest.mark.parametrize("min_crop", [0.85, 1])
+def test_blank_frames_stay_where_they_are(generator, min_crop):
+    blank, estimator = np.zeros((3, 256, 256), np.uint8), generator.start_video(Framing(ASPECT, min_crop))
+
+    np.testing.assert_allclose(estimator.transforms(blank, np.arange(3) / 5), np.tile(np.eye(3), (3, 1, 1)), atol=1e-3)
+
+
 def test_a_generated_frame_is_the_warped_frame_with_no_border(generator, squares):
     frame, transform = signed(torch.from_numpy(squares[:1]))[:, None], torch.eye(3)[None].clone()
     transform[0, 0, 2] = 16 / 128
