@@ -96,7 +96,7 @@ def _mix(
 
     def enlarged(values: np.ndarray) -> np.ndarray:
         values = cv2.resize(values, (len(across), len(down)))
-        return values[..., None] if outputs[0].samples.ndim == 3 else values
+        return cv2.merge([values] * 3) if outputs[0].samples.ndim == 3 else values  # broadcasting is far slower
 
     targets = [outputs[number].samples[top:bottom, left:right] for number in numbers]
     rest, kept = enlarged(zero * (1 - np.sum(factors, axis=0)) + 0.5), enlarged(factors[0])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from steadyreel.core.fill.neighbours import REACH_FRAMES
 from steadyreel.core.mesh import LATTICE, Floats, Pixels, Region
@@ -86,6 +87,7 @@ class Stabilizer:
         self._generator = None
         if method == "generator":
             self._generator = _generator_on(device, Weights.find(self._processing.weights))
+        self._blas = ThreadpoolController().select(user_api="blas")
         self.reset()
 
     def reset(self) -> None:
@@ -103,8 +105,9 @@ class Stabilizer:
         # A copy, since the caller may reuse its buffer while later frames are still filled from this one.
         self._latest = _LiveFrame((np.array(frame, order="C"),), self._time_s)
         self._recent.append(self._latest.planes)
-        planned, output = next(self._plans), np.empty(frame.shape, np.uint8)
-        self._painter.draw(planned, self._recent, len(self._recent) - 1, [output])
+        with self._blas.limit(limits=1):  # on matrices this small, its threads only spin against OpenCV's
+            planned, output = next(self._plans), np.empty(frame.shape, np.uint8)
+            self._painter.draw(planned, self._recent, len(self._recent) - 1, [output])
         self.last_warp = planned.layout.pane.frame_warp(planned.warp).copy()
         return output
 
