@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.contenders import print_table
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import LATTICE, Floats, Pixels
+from steadyreel.core.motion import BATCH_FRAMES
 from steadyreel.core.path.settings import PathSettings
 from steadyreel.core.planes import FrameFormat
 from steadyreel.core.synthetic.take import Take
@@ -18,7 +19,7 @@ from steadyreel.core.thumbnail import square, thumbnail
 from steadyreel.core.warp import PlaneWarper, warp_planes
 from steadyreel.model.catalog import shipped_weights
 from steadyreel.model.contract import Generator
-from steadyreel.model.gpu.self_check import BATCH_FRAMES, TOLERANCE_PX, SelfCheck, warp_difference_px
+from steadyreel.model.gpu.self_check import TOLERANCE_PX, SelfCheck, warp_difference_px
 from steadyreel.model.weights import load_generator
 from steadyreel.stages.stabilize.draw import Painter
 from steadyreel.stages.stabilize.measure import measure

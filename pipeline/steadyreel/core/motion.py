@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from steadyreel.core.mesh import Floats
 
+BATCH_FRAMES = 8  # the most that are measured at once
+
 
 @dataclass(frozen=True)
 class Motion:

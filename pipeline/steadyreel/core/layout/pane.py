@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyreel.core.mesh import LATTICE, Floats, sample
+from steadyreel.core.mesh import LATTICE, Floats, sample, sample_all
 
 
 class Pane(NamedTuple):
@@ -33,7 +33,7 @@ class Pane(NamedTuple):
     def flow(self, frame_flow: Floats) -> Floats:
         """The whole frame's flow (n, 9, 9, 2) in the picture's own coordinates."""
         centre, size = self._centre_and_size()
-        return sample(frame_flow, np.broadcast_to(centre + LATTICE * size, frame_flow.shape)) / size
+        return sample_all(frame_flow, centre + LATTICE * size) / size
 
     def frame_warp(self, warp: Floats) -> Floats:
         """The picture's warp (9, 9, 2), continued over the whole frame in its coordinates."""

@@ -10,6 +10,7 @@ import torch
 
 from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import LATTICE, Floats, Pixels
+from steadyreel.core.motion import BATCH_FRAMES
 from steadyreel.core.synthetic.take import Take
 from steadyreel.core.thumbnail import square
 from steadyreel.core.warp import PlaneWarper, warp_planes
@@ -19,7 +20,6 @@ from steadyreel.model.gpu.graphs import CudaGraphed, first_line
 from steadyreel.model.gpu.warp import DeviceWarp
 
 TOLERANCE_PX = 0.1
-BATCH_FRAMES = 8  # the most that a video's flow measures at once
 _SIZE = (1920, 1080)  # the pixels in which differences are counted
 _FRAMES = 12  # enough for `paper` to see its own frames as history
 _FIRST_BATCH_FRAMES = 4

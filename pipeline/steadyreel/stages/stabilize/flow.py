@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadyreel.core.mesh import LATTICE, Floats
+from steadyreel.core.motion import BATCH_FRAMES
 from steadyreel.core.streams import prefetch
 from steadyreel.corpus.contract import Outcome, Task
 from steadyreel.media.columns import output_columns, video_columns
@@ -25,8 +26,6 @@ from steadyreel.stages.stabilize.shake_log import ShakeLog
 from steadyreel.stages.stabilize.video import Video
 from steadyreel.store.metrics_motion import write_motion
 
-_BATCH_FRAMES = 8
-
 
 def stabilize_video(task: Task, video: Video, generator: GeneratorLike | None) -> Outcome:
     """Screen, measure, plan, decide, render, check, publish.
@@ -42,7 +41,7 @@ def stabilize_video(task: Task, video: Video, generator: GeneratorLike | None) -
 
     before, log = Meter(settings.scoring, format.aspect), ShakeLog(format.aspect, settings.save_motion)
     with closing(prefetch(video.previews(before), 2 * video.prefetch_frames)) as previews:
-        measured = measure(previews, format, settings.path, generator, _BATCH_FRAMES)
+        measured = measure(previews, format, settings.path, generator, BATCH_FRAMES)
         with closing(prefetch(plan(measured, format, settings.path), video.prefetch_frames)) as planned:
             decision = decide(video, log.recording(planned), log, screening.scores, before)
             if isinstance(decision, Verdict):
