@@ -27,6 +27,18 @@ def test_each_sample_comes_from_where_the_mesh_says(seed, width, height, most_px
     assert np.abs((np.moveaxis(seen, 0, -1) - wanted) * (width / 2, height / 2)).max() < most_px
 
 
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+@pytest.mark.parametrize(("depth", "peak"), [(np.uint8, 255), (np.uint16, 1023)])
+@pytest.mark.parametrize("shape", [(181, 321), (541, 963)])
+def test_two_planes_cut_from_larger_ones_are_warped_as_each_is_alone(shape, depth, peak, interpolation):
+    random, pane = np.random.default_rng(0), np.s_[:, 3:-2, 5:-7]
+    planes, outputs = random.integers(1, peak, (2, *shape)).astype(depth), np.zeros((2, *shape), depth)
+    warp, wanted = 0.9 * LATTICE + random.normal(0, 0.003, LATTICE.shape), outputs.astype(int)
+    warp_planes(list(planes[pane]), warp, list(outputs[pane]), interpolation)
+    wanted[pane] = [warped(plane, warp, interpolation) for plane in planes[pane]]
+    assert np.abs(outputs - wanted).max() <= 1
+
+
 def test_ten_bits_are_sharpened_as_floats_are_and_never_wrap_below_black():
     picture = np.random.default_rng(0).choice([0, 1023], (40, 60)).astype(np.uint16)[:, :50]
     exact = sharpened(picture.astype(np.float32), 0.9 * LATTICE)

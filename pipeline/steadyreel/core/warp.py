@@ -35,15 +35,32 @@ def warp_planes(
 
     `offset_px` is how far the samples sit from their pixels' centres, as subsampled chroma may.
     """
-    height, width = outputs[0].shape[:2]
-    source_size = np.array(sources[0].shape[1::-1])
+    # OpenCV warps four channels quicker than two planes, and has no vector code for two channels.
+    if len(sources) == 2 and sources[0].ndim == 2:
+        packed = np.empty((*outputs[0].shape, 4), outputs[0].dtype)
+        _warp(cv2.merge([*sources, *sources]), warp, packed, interpolation, offset_px, border)
+        cv2.split(packed, [*outputs, *map(np.empty_like, outputs)])
+        return
+    for source, output in zip(sources, outputs, strict=True):
+        _warp(source, warp, output, interpolation, offset_px, border)
+
+
+def _warp(
+    source: np.ndarray,
+    warp: Floats,
+    output: np.ndarray,
+    interpolation: Interpolation,
+    offset_px: tuple[float, float],
+    border: int,
+) -> None:
+    height, width = output.shape[:2]
+    source_size = np.array(source.shape[1::-1])
     mesh_px = (warp + 1) * (source_size / 2) - 0.5 - offset_px
     if interpolation == "linear" and min(width, height) >= _LEAST_TILED_SIDE:
         tiles, flags = tiles_of(mesh_px, width, height, offset_px), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         for (left, top, right, bottom), transform in zip(tiles.boxes.tolist(), tiles.transforms, strict=True):
-            for source, output in zip(sources, outputs, strict=True):
-                tile = output[top:bottom, left:right]
-                cv2.warpAffine(source, transform, (right - left, bottom - top), tile, flags, border)
+            tile = output[top:bottom, left:right]
+            cv2.warpAffine(source, transform, (right - left, bottom - top), tile, flags, border)
         return
     mesh_rows = mesh_px.astype(np.float32).transpose(2, 0, 1) @ mesh_weights(width, offset_px[0]).T  # (xy, 9, width)
     down = mesh_weights(height, offset_px[1])
@@ -54,8 +71,7 @@ def warp_planes(
         if interpolation == "cubic":
             places -= _CUBIC_SLIP_PX * np.sin(np.float32(2 * np.pi) * (places - np.floor(places)))
         xs, ys = places
-        for source, output in zip(sources, outputs, strict=True):
-            cv2.remap(source, xs, ys, _FLAGS[interpolation], output[strip], border)
+        cv2.remap(source, xs, ys, _FLAGS[interpolation], output[strip], border)
 
 
 def sharpened(picture: np.ndarray, warp: Floats) -> np.ndarray:
