@@ -84,7 +84,7 @@ def test_a_wild_step_does_not_spoil_the_next():
     assert np.abs((clean.flow - spoiled.flow)[3:] * HALF).mean() < 0.1
 
 
-@pytest.mark.parametrize("jolt_px", [6, 20, 60])
+@pytest.mark.parametrize("jolt_px", [1, 2, 3, 6, 20, 60])
 def test_a_jolt_after_a_calm_is_measured_in_full(jolt_px):
     steps_px = motion_in(film([0, 1, 2, 3, 4 + jolt_px * 1j])).flow[1:, 4, 4] * HALF * 1000 / np.hypot(*SIZE)
     assert steps_px == pytest.approx(np.array([[1, 0], [1, 0], [1, 0], [1, jolt_px]]), abs=0.15)

@@ -23,7 +23,8 @@ _WEAKEST_CORNER = 2e-5
 _WORST_MISMATCH = 0.8  # of a window's own contrast
 _LUCKY_SHARE = 0.33  # between unrelated pictures, this many of the points can find some match
 _RESEED_EVERY = 8
-_LEVELS, _CALM_LEVELS, _CALM_PX = 3, 1, 1.0
+_LEVELS = 3
+_CALM_PX = (0.4, 1.0)  # 0 and 1 pyramid levels suffice while points land this near where they were expected
 _COARSE_SIDE = 40
 _REACH = 8  # how far a jolt may have moved the picture, in pixels at that size
 _LEAST_LIKENESS = 0.6
@@ -54,7 +55,7 @@ class Tracker:
         self._points = np.full((self._rows * self._columns, 2), np.nan, np.float32)  # in pixels
         self._contrasts = np.ones(len(self._points), np.float32)
         self._moves = np.zeros_like(self._points)  # each slot's latest
-        self._is_calm = False
+        self._levels = _LEVELS
         self.frame: Pixels | None = None
         """The latest, at the working size."""
         self.detail: Pixels | None = None
@@ -84,15 +85,16 @@ class Tracker:
 
     def _searched(self, start: Floats, before: Pixels, after: Pixels) -> Floats:
         """Looks no further than it must: where a calm camera leads, then all around, then where a jolt threw it."""
-        points = _count(start)
-        if self._is_calm:
-            end = self._followed(start, before, after, self._moves, _CALM_LEVELS)
-        if not self._is_calm or _count_near(end - start, self._moves, 2 * _CALM_PX) < 0.7 * points:
+        points, is_calm = _count(start), self._levels < _LEVELS
+        if is_calm:
+            end = self._followed(start, before, after, self._moves, self._levels)
+        if not is_calm or _count_near(end - start, self._moves, 2 * _CALM_PX[self._levels]) < 0.7 * points:
             end = self._followed(start, before, after)
         if _count(end) < 0.5 * points:
             end = max(end, self._followed(start, before, after, _shift_between(before, after)), key=_count)
         moves = end - start
-        self._is_calm = _count_near(moves, self._moves, _CALM_PX) > 0.7 * points
+        enough = (levels for levels, px in enumerate(_CALM_PX) if _count_near(moves, self._moves, px) > 0.7 * points)
+        self._levels = next(enough, _LEVELS)
         np.copyto(self._moves, moves, where=np.isfinite(moves))
         return end
 
