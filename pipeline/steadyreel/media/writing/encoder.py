@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from fractions import Fraction
 
+import cv2
 from av.codec.context import Flags
 from av.container import OutputContainer
 from av.video.stream import VideoStream
@@ -16,6 +17,7 @@ _RELATIVE_BITS = {"hevc": 0.65, "vp9": 0.65, "av1": 0.55}
 _FLOOR_BITS = 0.7  # A frame of n pixels may always have this times n ** 0.75 bits, for each unit of growth.
 _NO_CAP_BITS_PER_PIXEL = 2  # A cap above this would do nothing but raise the level that players must support.
 _BUFFER_S = 2
+_AVX_512 = 13  # OpenCV's number for it, which has no name in Python
 
 
 def add_encoder(
@@ -59,8 +61,9 @@ def _software(codec: str, info: VideoInfo, settings: EncodeSettings, threads: in
     options = {"crf": f"{settings.crf:g}", "preset": settings.encoder_preset}
     display, light = info.colour.mastering_display, info.colour.light_level
     if codec == "h264":
-        # Without cpu-independent, x264's AVX-512 code gives other bytes on every run, and is no quicker.
-        params = {"cpu-independent": "1", "mastering-display": display, "cll": light}
+        # Without cpu-independent, x264's AVX-512 code gives other bytes on every run. Elsewhere it only costs 4%.
+        is_erratic = cv2.checkHardwareSupport(_AVX_512)
+        params = {"cpu-independent": "1" if is_erratic else None, "mastering-display": display, "cll": light}
         return "libx264", info.pixel_format, options | {"x264-params": _joined(params)}
     # x265 sizes its pool by the machine's cores, not by the thread count.
     params = {"log-level": "error", "pools": str(threads), "master-display": display, "max-cll": light}
