@@ -87,7 +87,9 @@ class Stabilizer:
         self._generator = None
         if method == "generator":
             self._generator = _generator_on(device, Weights.find(self._processing.weights))
-        self._blas = ThreadpoolController().select(user_api="blas")
+        # On matrices this small, threads only spin against OpenCV's and the caller's. Only a large generator gains.
+        is_large = self._generator is not None and self._generator.recipe != "compact"
+        self._idle_pools = ThreadpoolController().select(user_api=["blas"] if is_large else ["blas", "openmp"])
         self.reset()
 
     def reset(self) -> None:
@@ -105,7 +107,7 @@ class Stabilizer:
         # A copy, since the caller may reuse its buffer while later frames are still filled from this one.
         self._latest = _LiveFrame((np.array(frame, order="C"),), self._time_s)
         self._recent.append(self._latest.planes)
-        with self._blas.limit(limits=1):  # on matrices this small, its threads only spin against OpenCV's
+        with self._idle_pools.limit(limits=1):
             planned, output = next(self._plans), np.empty(frame.shape, np.uint8)
             self._painter.draw(planned, self._recent, len(self._recent) - 1, [output])
         self.last_warp = planned.layout.pane.frame_warp(planned.warp).copy()
