@@ -23,11 +23,12 @@ _TOTAL_S = 470
 _PARTS = {
     "machine": ("checks:machine", 30),
     "compact": ("streams:compact", 35),
-    "paper": ("streams:paper", 50),
+    "paper": ("streams:paper", 35),
+    "published": ("streams:published", 40),
     "warp": ("streams:filled_warp", 40),
     "train-compact": ("training:compact", 40),
     "train-paper": ("training:paper", 55),
-    "tests": ("checks:tests", 100),
+    "tests": ("checks:tests", 75),
     "videos": ("videos:whole_videos", 120),
 }
 _SKIPPED = 77

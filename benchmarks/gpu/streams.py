@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 
 from benchmarks.contenders import print_table
 from steadyreel.core.crop import Framing
@@ -20,6 +22,8 @@ from steadyreel.core.warp import PlaneWarper, warp_planes
 from steadyreel.model.catalog import shipped_weights
 from steadyreel.model.contract import Generator
 from steadyreel.model.gpu.self_check import TOLERANCE_PX, SelfCheck, warp_difference_px
+from steadyreel.model.paper.generator import PaperGenerator
+from steadyreel.model.paper.settings import PaperSettings
 from steadyreel.model.weights import load_generator
 from steadyreel.stages.stabilize.draw import Painter
 from steadyreel.stages.stabilize.measure import measure
@@ -49,15 +53,28 @@ def shaky_pictures(count: int, shake_size: float = 0.02) -> list[Pixels]:
 
 
 def compact(device: str, is_tiny: bool) -> None:
-    _on_checked_parts("compact", device, is_tiny, _report_compact)
+    _on_checked_parts(_shipped("compact"), device, is_tiny, _report_compact)
 
 
 def paper(device: str, is_tiny: bool) -> None:
-    _on_checked_parts("paper", device, is_tiny, _report_paper)
+    _on_checked_parts(_shipped("paper"), device, is_tiny, partial(_report_paper, "`paper`"))
+
+
+def published(device: str, is_tiny: bool) -> None:
+    """Xu et al.'s network at full width. Random weights cost what trained ones do."""
+    torch.manual_seed(0)
+    generator = PaperGenerator(PaperSettings(width=2 if is_tiny else 64)).eval().requires_grad_(False)
+    for parameter in generator.localisers.parameters():  # as built, every transform is the identity
+        parameter += 1e-4 * torch.randn_like(parameter)
+    _on_checked_parts(generator, device, is_tiny, partial(_report_paper, "The published network"))
 
 
 def filled_warp(device: str, is_tiny: bool) -> None:
-    _on_checked_parts("compact", device, is_tiny, _report_drawing)
+    _on_checked_parts(_shipped("compact"), device, is_tiny, _report_drawing)
+
+
+def _shipped(recipe: str) -> Generator:
+    return load_generator(shipped_weights(recipe))
 
 
 def _report_compact(parts: _Parts, is_tiny: bool) -> None:
@@ -82,12 +99,12 @@ def _report_compact(parts: _Parts, is_tiny: bool) -> None:
     print_table([f"on {generator.device.type}", *_HEAD], rows)
 
 
-def _report_paper(parts: _Parts, is_tiny: bool) -> None:
+def _report_paper(name: str, parts: _Parts, is_tiny: bool) -> None:
     """Steered too, since that is where the paper's generator sees its own frames."""
     on_cpu, generator, _ = parts
     squares = _squares(shaky_pictures(4 if is_tiny else 40), generator)
     rate = _rate(generator, lambda numbers: squares[numbers % len(squares)], True, is_tiny)
-    row = ["`paper`", rate, 500, _difference_px(on_cpu, generator, squares, steers=True), TOLERANCE_PX]
+    row = [name, rate, 500, _difference_px(on_cpu, generator, squares, steers=True), TOLERANCE_PX]
     print_table([f"on {generator.device.type}", *_HEAD], [row])
 
 
@@ -124,9 +141,9 @@ def _report_drawing(parts: _Parts, is_tiny: bool) -> None:
     print_table(["drawing 1080p", "frames with holes", "frames a second", "with OpenCV", "mean levels apart"], rows)
 
 
-def _on_checked_parts(recipe: str, device: str, is_tiny: bool, report: Callable[[_Parts, bool], None]) -> None:
+def _on_checked_parts(on_cpu: Generator, device: str, is_tiny: bool, report: Callable[[_Parts, bool], None]) -> None:
     """Measures the parts that a worker would use, and then fails if any of them is a replacement."""
-    on_cpu, check, began = load_generator(shipped_weights(recipe)), SelfCheck(device, False), time.perf_counter()
+    check, began = SelfCheck(device, False), time.perf_counter()
     parts = _Parts(on_cpu, *check.generator_and_warper(on_cpu))
     print(f"The self-check took {time.perf_counter() - began:.1f} s.\n")
     report(parts, is_tiny)
