@@ -67,7 +67,7 @@ def _lead_s(track: mp4.Box, media_time: int) -> float:
         box = track.find(b"mdia", b"minf", b"stbl", kind) or mp4.Box(kind)
         counts, values = np.frombuffer(box.data[8:], ">i4", len(box.data[8:]) // 8 * 2).reshape(-1, 2).T
         ends = np.cumsum(counts.view(">u4"), dtype=np.int64)
-        return np.append(values, 0)[np.searchsorted(ends, np.arange(_MOST_HIDDEN_FRAMES), side="right")]
+        return np.append(values, np.int64(0))[np.searchsorted(ends, np.arange(_MOST_HIDDEN_FRAMES), side="right")]
 
     durations, header = per_sample(b"stts"), track.find(b"mdia", b"mdhd")
     leads = (np.cumsum(durations) - durations + per_sample(b"ctts") - media_time)[durations > 0]
