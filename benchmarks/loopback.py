@@ -110,14 +110,14 @@ class RayHead:
 
 
 @contextmanager
-def ray_head(cores: int) -> Iterator[RayHead]:
+def ray_head(cores: int, **variables: str) -> Iterator[RayHead]:
     """`ray start --head` on ports of its own, and stopped without `ray stop`, which would end every Ray here."""
     names = ["port", "dashboard-port", "metrics-export-port", "dashboard-agent-listen-port", "ray-client-server-port"]
     ports = {name: free_port() for name in names} | {"min-worker-port": 0, "max-worker-port": 0}
     options = [f"--{name}={port}" for name, port in ports.items()]
     options += [f"--num-cpus={cores}", "--num-gpus=0", "--object-store-memory=100000000", "--disable-usage-stats"]
     token = subprocess.check_output([_RAY, "get-auth-token", "--generate"], text=True).strip()
-    environment = os.environ | {"PYTHONUNBUFFERED": "1", "RAY_metrics_report_interval_ms": "500"}
+    environment = os.environ | {"PYTHONUNBUFFERED": "1"} | variables
     with ray_folder() as folder, (log := Path(folder, "head.log")).open("w") as file:
         command = [_RAY, "start", "--head", "--block", f"--temp-dir={folder}", *options]
         start = psutil.Popen(command, stdout=file, env=environment)

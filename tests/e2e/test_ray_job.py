@@ -12,7 +12,7 @@ from tests.scripted import wait_until
 
 @pytest.fixture
 def head():
-    with ray_head(cores=1) as head:
+    with ray_head(cores=1, RAY_metrics_report_interval_ms="500") as head:
         yield head
 
 
