@@ -18,7 +18,7 @@ from tyro.conf import OmitArgPrefixes, Positional
 
 from benchmarks.contenders import print_table
 from steadyreel.core.mesh import half_sides, warps_of
-from steadyreel.core.path.residual_shake import HALF_DIAGONAL_PX
+from steadyreel.core.units import HALF_DIAGONAL_PX
 from steadyreel.model.data.batch import Pick
 from steadyreel.model.data.shards import Shards
 from steadyreel.model.data.stream import picked
@@ -51,14 +51,13 @@ def main(
     held_out = list(dict.fromkeys(segment.video for segment in data.validation))[:videos]
 
     def rows() -> Iterator[list[object]]:
-        training_s = 0.0
-        due = (progress for progress in trainer.run() if progress.validation or progress.out_of_time)
-        while True:
-            yield [trainer.position.steps, f"{training_s / 60:.1f}", *_scored(generator, data, held_out)]
-            began_s = time.monotonic()
-            if next(due, None) is None:
-                return
-            training_s += time.monotonic() - began_s
+        yield [trainer.position.steps, "0.0", *_scored(generator, data, held_out)]
+        training_s, began_s = 0.0, time.monotonic()
+        for progress in trainer.run():
+            if progress.validation or progress.out_of_time:
+                training_s += time.monotonic() - began_s
+                yield [progress.step, f"{training_s / 60:.1f}", *_scored(generator, data, held_out)]
+                began_s = time.monotonic()
 
     print_table(
         ["Step", "Minutes", "Transform error, px: mean", "median", "Shake left", "Videos made steadier"], rows()

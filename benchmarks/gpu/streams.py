@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 
 from benchmarks.contenders import print_table
 from steadyreel.core.crop import Framing
@@ -19,16 +18,13 @@ from steadyreel.core.planes import FrameFormat
 from steadyreel.core.synthetic.take import Take
 from steadyreel.core.thumbnail import square, thumbnail
 from steadyreel.core.warp import PlaneWarper, warp_planes
-from steadyreel.model.catalog import shipped_weights
 from steadyreel.model.contract import Generator
 from steadyreel.model.gpu.self_check import TOLERANCE_PX, SelfCheck, warp_difference_px
-from steadyreel.model.paper.generator import PaperGenerator
-from steadyreel.model.paper.settings import PaperSettings
-from steadyreel.model.weights import load_generator
 from steadyreel.stages.stabilize.draw import Painter
 from steadyreel.stages.stabilize.measure import measure
 from steadyreel.stages.stabilize.plan import plan
 from steadyreel.stages.stabilize.preview import previews
+from tests.generators import generator_of
 
 _SIZE = (1920, 1080)
 _HEAD = ["frames a second", "target", "most px from the CPU at 1080p", "target"]
@@ -53,28 +49,21 @@ def shaky_pictures(count: int, shake_size: float = 0.02) -> list[Pixels]:
 
 
 def compact(device: str, is_tiny: bool) -> None:
-    _on_checked_parts(_shipped("compact"), device, is_tiny, _report_compact)
+    _on_checked_parts(generator_of("compact"), device, is_tiny, _report_compact)
 
 
 def paper(device: str, is_tiny: bool) -> None:
-    _on_checked_parts(_shipped("paper"), device, is_tiny, partial(_report_paper, "`paper`"))
+    _on_checked_parts(generator_of("paper"), device, is_tiny, partial(_report_paper, "`paper`"))
 
 
 def published(device: str, is_tiny: bool) -> None:
     """Xu et al.'s network at full width. Random weights cost what trained ones do."""
-    torch.manual_seed(0)
-    generator = PaperGenerator(PaperSettings(width=2 if is_tiny else 64)).eval().requires_grad_(False)
-    for parameter in generator.localisers.parameters():  # as built, every transform is the identity
-        parameter += 1e-4 * torch.randn_like(parameter)
+    generator = generator_of("regressing", width=2 if is_tiny else 64)
     _on_checked_parts(generator, device, is_tiny, partial(_report_paper, "The published network"))
 
 
 def filled_warp(device: str, is_tiny: bool) -> None:
-    _on_checked_parts(_shipped("compact"), device, is_tiny, _report_drawing)
-
-
-def _shipped(recipe: str) -> Generator:
-    return load_generator(shipped_weights(recipe))
+    _on_checked_parts(generator_of("compact"), device, is_tiny, _report_drawing)
 
 
 def _report_compact(parts: _Parts, is_tiny: bool) -> None:

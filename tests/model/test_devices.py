@@ -10,16 +10,14 @@ from steadyreel.core.crop import Framing
 from steadyreel.core.mesh import LATTICE
 from steadyreel.core.thumbnail import square
 from steadyreel.core.warp import warp_planes
-from steadyreel.model.catalog import RECIPE_NAMES, shipped_weights
+from steadyreel.model.catalog import RECIPE_NAMES
 from steadyreel.model.compact.basis import Basis
 from steadyreel.model.gpu import graphs
 from steadyreel.model.gpu.graphs import CudaGraphed
 from steadyreel.model.gpu.self_check import SelfCheck
 from steadyreel.model.gpu.warp import DeviceWarp
-from steadyreel.model.paper.generator import PaperGenerator
-from steadyreel.model.paper.settings import PaperSettings
-from steadyreel.model.weights import load_generator
 from tests.cameras import ASPECT, grey, plain_take
+from tests.generators import generator_of
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
@@ -42,16 +40,6 @@ def test_a_replayed_step_takes_new_values_and_shapes_and_keeps_old_results(devic
     doubled = CudaGraphed(lambda values: [2 * values])
     results = [doubled(torch.full((size,), value, device=device))[0] for size, value in ((2, 1.0), (2, 2.0), (1, 3.0))]
     assert [result.tolist() for result in results] == [[2, 2], [4, 4], [6]]
-
-
-def generator_of(kind):
-    if kind in RECIPE_NAMES:
-        return load_generator(shipped_weights(kind))
-    torch.manual_seed(0)
-    generator = PaperGenerator(PaperSettings(width=8, localiser=kind)).eval().requires_grad_(False)
-    for parameter in generator.localisers.parameters():  # as built, every transform is the identity
-        parameter += 1e-4 * torch.randn_like(parameter)
-    return generator
 
 
 @pytest.mark.parametrize("kind", ["compact", "regressing", "measuring"])
