@@ -3,11 +3,12 @@ import numpy as np
 import pytest
 
 from steadyreel.core.mesh import LATTICE
-from steadyreel.scores.framing import FramingMeter
+from steadyreel.scores.framing import FramingMeter, share_of_source
 from steadyreel.scores.settings import ScoreSettings
 from tests.scores.films import ASPECT, SIZE, film
 
 SOURCE = film([0])[0]
+CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
 
 def shown(linear, shift=(0, 0), size=SIZE):
@@ -51,6 +52,24 @@ def test_the_score_comes_from_pixels_whatever_was_planned(planned):
 
 def test_a_black_border_is_not_view():
     assert framing_of(shown(np.eye(2), (48, 0))).cropping == pytest.approx(0.9**0.5, abs=0.003)
+
+
+def test_a_view_whose_edges_nearly_lie_on_the_sources_shows_all_of_it():
+    views = CORNERS + np.random.default_rng(0).normal(0, 1e-3, (2000, 4, 2))
+    assert min(share_of_source(view.astype(np.float32)) for view in views) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("view", "share"),
+    [
+        (2**0.5 * np.array([[0, -1], [1, 0], [0, 1], [-1, 0]]), 2 * (2**0.5 - 1)),  # an octagon
+        (3 * CORNERS, 1),
+        (CORNERS + 1, 0.25),
+        (CORNERS + 3, 0),
+    ],
+)
+def test_only_the_part_of_a_view_that_lies_in_the_source_counts(view, share):
+    assert share_of_source(view) == pytest.approx(share, abs=1e-4)
 
 
 def test_a_square_cut_out_is_cropped_but_not_distorted():

@@ -15,6 +15,7 @@ from steadyreel.scores.settings import ScoreSettings
 
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
 _POINTS = 80
+_POINTS_AN_EDGE = 256
 _HALF_MARGIN = 5
 _FEWEST_MATCHES = 12
 _TOLERANCE_PIXELS = 2.0
@@ -56,7 +57,7 @@ class FramingMeter:
             transform = _refined(source_detail, output_detail, guess)
             if transform is not None:
                 view = _mapped(transform, _CORNERS).astype(np.float32)
-                self._crops.append((cv2.intersectConvexConvex(view, _CORNERS)[0] / 4) ** 0.5)
+                self._crops.append(share_of_source(view) ** 0.5)
                 source_sides, output_sides = map(half_sides, aspects)
                 affine = np.linalg.pinv(_CORNERS * output_sides) @ (view * source_sides)
                 largest, smallest = np.linalg.svd(affine, compute_uv=False)
@@ -80,6 +81,16 @@ class FramingMeter:
             if (found := _searched(source, output)) is not None:
                 yield found
             self._vain_searches += 1
+
+
+def share_of_source(view: Floats) -> float:
+    """How much of the source's area lies inside a view's corners (4, 2).
+
+    An outline that is pressed into the source encloses just their overlap. OpenCV's `intersectConvexConvex` can lose
+    half of it where edges nearly coincide, as they do in a video that was not cropped.
+    """
+    outline = np.linspace(view, np.roll(view, -1, axis=0), _POINTS_AN_EDGE, axis=1).reshape(-1, 2)
+    return cv2.contourArea(outline.clip(-1, 1).astype(np.float32)) / 4
 
 
 def _refined(source: Pixels, output: Pixels, transform: Floats) -> Floats | None:
