@@ -129,8 +129,9 @@ def _frame(picture):
 
 
 def _quiet(codec):
-    quick = {"libx264": {"preset": "veryfast", "crf": "18"}, "libx265": {"x265-params": "log-level=none:pools=1"}}
-    return quick.get(codec, {})
+    # Without cpu-independent, the same pictures give another clip now and then on a CPU with AVX-512.
+    x264 = {"preset": "veryfast", "crf": "18", "x264opts": "cpu-independent=1"}
+    return {"libx264": x264, "libx265": {"x265-params": "log-level=none:pools=1"}}.get(codec, {})
 
 
 def _chapter(number, start_s, end_s, title):
