@@ -70,9 +70,9 @@ class Transformer(nn.Module):
         inputs = torch.cat([self._describe(evidence, at_cells), estimate.hidden], dim=1)
         hidden = functional.relu(self.look(inputs.contiguous(memory_format=torch.channels_last)))
         hidden = hidden + self.heed(self._consensus(evidence, hidden))
-        overall = self.survey(
-            torch.cat([hidden.mean(dim=(2, 3)), functional.max_pool2d(hidden, CELLS).flatten(1)], dim=1)
-        )
+        # In two steps: a GPU goes through one large window cell by cell, and `amax` is slow on a CPU.
+        peaks = functional.max_pool2d(functional.max_pool2d(hidden, 4), CELLS // 4).flatten(1)
+        overall = self.survey(torch.cat([hidden.mean(dim=(2, 3)), peaks], dim=1))
         hidden = hidden + functional.leaky_relu(self.look_around(hidden) + overall[:, 1:, None, None], 0.1)
         trust, gain, tolerance, agreement = self.decide(hidden).unbind(1)
 
