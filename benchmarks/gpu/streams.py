@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import psutil
 
 from benchmarks.contenders import print_table
 from steadyreel.core.crop import Framing
@@ -134,7 +135,9 @@ def _on_checked_parts(on_cpu: Generator, device: str, is_tiny: bool, report: Cal
     """Measures the parts that a worker would use, and then fails if any of them is a replacement."""
     check, began = SelfCheck(device, False), time.perf_counter()
     parts = _Parts(on_cpu, *check.generator_and_warper(on_cpu))
-    print(f"The self-check took {time.perf_counter() - began:.1f} s.\n")
+    took_s, memory = time.perf_counter() - began, psutil.Process().memory_info()
+    print(f"The self-check took {took_s:.1f} s. Shared libraries aside, the process holds ", end="")
+    print(f"{(memory.rss - memory.shared) / 1e9:.1f} GB of the host's memory.\n")
     report(parts, is_tiny)
     if check.fallbacks:
         raise SystemExit("\n".join(check.fallbacks))

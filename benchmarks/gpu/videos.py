@@ -33,7 +33,7 @@ def whole_videos(device: str, is_tiny: bool) -> str | None:
             for number, (place, choice) in enumerate(cases)
             if device == "cuda" or choice == "cpu"
         )
-        print_table(["`--device`", "videos", "frames a second", "generators on", "encoders", "warnings"], rows)
+        print_table(["`--device`", "videos", "frames a second", "seconds a video", "encoders", "warnings"], rows)
     return None
 
 
@@ -48,7 +48,8 @@ def _timed(place: Path, output: Path, choice: str) -> list[object]:
     rate = round(summary.frames / (time.perf_counter() - began))
     if summary.status != "ok":
         raise SystemExit(str(summary))
-    devices = ", ".join(sorted(set(pq.read_table(output / "metrics")["device"].to_pylist())))
+    by_device = pq.read_table(output / "metrics").group_by("device").aggregate([("total_s", "mean"), ([], "count_all")])
+    devices = ", ".join("{total_s_mean:.1f} for {count_all} on {device}".format(**row) for row in by_device.to_pylist())
     signed = {b"x264 - core" in video.read_bytes() for video in (output / "videos").iterdir()}
     encoders = ", ".join("x264" if is_signed else "NVENC" for is_signed in signed)
     return [choice, summary.counts.total(), rate, devices, encoders, "; ".join(summary.warnings)]
