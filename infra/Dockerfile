@@ -1,15 +1,15 @@
 # From the repository's root:
 #   docker build -f infra/Dockerfile -t steadyreel:cpu .
-#   docker build -f infra/Dockerfile -t steadyreel:cuda --build-arg TORCH_BACKEND=cu130 .
+#   docker build -f infra/Dockerfile -t steadyreel:cuda --build-arg TORCH_BACKEND=cu132 .
 # PyTorch's wheels bring CUDA's libraries and the node brings the driver, so both images have one base.
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # KubeRay's health probes call wget.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends wget \
     && rm -rf /var/lib/apt/lists/* \
-    && pip install --no-cache-dir "uv==0.14.0" \
+    && pip install --no-cache-dir "uv==0.14.1" \
     && useradd --create-home --uid 1000 steadyreel
 
 ARG TORCH_BACKEND=cpu

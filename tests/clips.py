@@ -74,11 +74,12 @@ def make_clip(
         # Old codecs and AVI count in frames.
         tick = Fraction(1, rate) if codec.startswith(("mpeg", "mjpeg")) or path.suffix == ".avi" else MILLISECOND
         video = output.add_stream(codec, rate, _quiet(codec) | (codec_options or {}), time_base=tick)
-        video.width, video.height, video.pix_fmt = frames[0].width, frames[0].height, pixel_format
-        video.thread_count = 1
+        encoder = video.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = frames[0].width, frames[0].height, pixel_format
+        encoder.thread_count = 1
         video.metadata.update(picture_tags or {})
         for name, value in (picture_settings or {}).items():
-            setattr(video.codec_context, name, value)
+            setattr(encoder, name, value)
         if rotation is not None:
             video.set_display_rotation(rotation, hflip=mirrored)
         sounds = [output.add_stream(name, 8000 if name == "pcm_alaw" else sample_rate, layout="mono") for name in audio]
@@ -140,14 +141,17 @@ def _chapter(number, start_s, end_s, title):
 
 
 def _sound(stream, start_s, end_s, beep_s):
-    times_s = np.arange(round(start_s * stream.rate), round(end_s * stream.rate)) / stream.rate
+    times_s = (
+        np.arange(round(start_s * stream.codec_context.rate), round(end_s * stream.codec_context.rate))
+        / stream.codec_context.rate
+    )
     since_s = times_s - (np.inf if beep_s is None else beep_s)
     samples = 0.8 * np.cos(2 * np.pi * 1000 * times_s) * ((since_s >= 0) & (since_s < 0.05))
     packets = []
     for first in range(0, len(samples), 1024):
         frame = av.AudioFrame.from_ndarray(samples[None, first : first + 1024].astype(np.float32), "flt", "mono")
-        frame.sample_rate, frame.time_base = stream.rate, Fraction(1, stream.rate)
-        frame.pts = round(times_s[first] * stream.rate)
+        frame.sample_rate, frame.time_base = stream.codec_context.rate, Fraction(1, stream.codec_context.rate)
+        frame.pts = round(times_s[first] * stream.codec_context.rate)
         packets += stream.encode(frame)
     return packets + stream.encode(None)
 

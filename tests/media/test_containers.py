@@ -63,7 +63,7 @@ def test_the_codec_follows_the_depth_or_the_setting(tmp_path, pixel_format, choi
 
     with av.open(str(output)) as container:
         stream = container.streams.video[0]
-        assert (stream.name, stream.codec_tag, stream.pix_fmt) == (codec, tag, pixel_format)
+        assert (stream.name, stream.codec_context.codec_tag, stream.codec_context.pix_fmt) == (codec, tag, pixel_format)
 
 
 def test_a_lower_crf_gives_a_larger_file(tmp_path):

@@ -143,3 +143,20 @@ def test_a_copy_keeps_an_edit_that_starts_in_the_middle_of_a_frame(tmp_path):
 )
 def test_the_columns_describe_the_source(tmp_path, name, options, columns):
     assert columns.items() <= video_columns(open_source(make_clip(tmp_path / name, **options)), 12).items()
+
+
+@both_trips
+def test_tags_in_another_encoding_than_utf_8_keep_what_can_be_read(tmp_path, trip):
+    clip = make_clip(tmp_path / "a.mkv", tags={"title": "Caf#", "model": "Cam#ra"}, muxer_options={"write_crc32": "0"})
+    clip.write_bytes(clip.read_bytes().replace(b"Caf#", b"Caf\xe9").replace(b"Cam#ra", b"Cam\xe9ra"))
+    tags = tags_of(trip(clip, keep_location=True).path)
+    assert (tags["title"], tags["model"]) == ("Caf\ufffd", "Cam\ufffdra")
+
+
+@both_trips
+def test_a_time_that_an_mp4_has_twice_comes_out_once_and_text_keeps_its_semicolons(tmp_path, trip):
+    tags = {"creation_time": "2024-05-06T07:08:09.000000Z", "title": "Lake; boats"}
+    clip = make_clip(tmp_path / "a.mov", tags=tags, muxer_options={"movflags": "use_metadata_tags"})
+    clip.write_bytes(clip.read_bytes().replace(b"2024-05-06", b"2023-05-06"))  # the header has it as a number
+    found = tags_of(trip(clip).path)
+    assert (found["creation_time"], found["title"]) == ("2023-05-06T07:08:09.000000Z", "Lake; boats")

@@ -89,7 +89,8 @@ def test_sound_that_starts_late_keeps_its_time_rate_and_channels(tmp_path, trip,
     output = trip(clip).path
 
     with av.open(str(output)) as container:
-        assert (container.streams.audio[0].rate, container.streams.audio[0].channels) == (48_000, 1)
+        sound = container.streams.audio[0].codec_context
+        assert (sound.rate, sound.channels) == (48_000, 1)
     assert beep_time(output) == pytest.approx(flash_time(output), abs=0.03)
 
 

@@ -51,7 +51,7 @@ def side_data(path, name):
 def shape(path):
     with av.open(str(path)) as container:
         stream = container.streams.video[0]
-        return stream.width * (stream.sample_aspect_ratio or 1) / Fraction(stream.height)
+        return Fraction(stream.codec_context.width, stream.codec_context.height) * (stream.sample_aspect_ratio or 1)
 
 
 @pytest.mark.parametrize(

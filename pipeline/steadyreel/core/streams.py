@@ -4,19 +4,9 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    items = iter(items)
-    while batch := list(islice(items, size)):
-        yield batch
-
-
-def prefetch(items: Generator[T], depth: int) -> Generator[T]:
+def prefetch[T](items: Generator[T], depth: int) -> Generator[T]:
     """The same items, made on another thread up to `depth` before they are asked for. No item may be None."""
     with closing(items):
         if not depth:
@@ -32,7 +22,7 @@ def prefetch(items: Generator[T], depth: int) -> Generator[T]:
             thread.shutdown(cancel_futures=True)
 
 
-def windows(items: Iterable[T], behind: int, ahead: int) -> Iterator[tuple[list[T], int]]:
+def windows[T](items: Iterable[T], behind: int, ahead: int) -> Iterator[tuple[list[T], int]]:
     """For each item, the items from `behind` before it to `ahead` after it, and its own index among them."""
     window, index = deque[T](), 0
     for item in items:

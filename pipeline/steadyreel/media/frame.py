@@ -23,7 +23,7 @@ class Frame:
         """Views of Y, U and V, as uint8 or uint16. A decoder still refers to its frames: write only into blanks."""
         sample = np.dtype(np.uint8 if self.picture.format.components[0].bits == 8 else np.uint16)
         return tuple(
-            np.ndarray((plane.height, plane.width), sample, plane, strides=(plane.line_size, sample.itemsize))  # type: ignore[arg-type]
+            np.ndarray((plane.height, plane.width), sample, plane, strides=(plane.line_size, sample.itemsize))
             for plane in self.picture.planes
         )
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import Self
 
 import av
 from av.audio.stream import AudioStream
@@ -18,12 +18,12 @@ from steadyreel.media.bitstream import header_without_user_data
 from steadyreel.media.info import VideoInfo
 from steadyreel.media.location import safe_tags
 from steadyreel.media.reading.demux import rescale, shift, time_base_of
+from steadyreel.media.reading.tags import read_tags
 from steadyreel.media.source import Source
 from steadyreel.media.writing.convert import AudioConverter, SubtitleConverter, single_frames
 from steadyreel.media.writing.finish import PictureEdit, date_avi, finish_mp4
 from steadyreel.media.writing.plan import TrackPlan
 
-StreamT = TypeVar("StreamT", bound=Stream)
 MP4_FAMILY = ("mp4", "mov", "3gp")
 # These describe the source's file, and the muxer writes its own.
 _STALE_TAG = re.compile(
@@ -106,7 +106,7 @@ class Output:
         """Note that the picture's packets have lost some."""
         self._dropped_user_data = True
 
-    def add_copy(self, original: StreamT) -> StreamT:
+    def add_copy[StreamT: Stream](self, original: StreamT) -> StreamT:
         """Add a stream that takes the packets of one of the source's."""
         copy = self.container.add_stream_from_template(original, opaque=True)
         context = copy.codec_context
@@ -126,6 +126,7 @@ class Output:
             if track in self.plan.copied:
                 copy = copies[track.index] = self.add_copy(original)
                 if "adpcm" in (track.codec or "") and track.end_s > track.start_s:  # AVI times it by its bit rate.
+                    assert copy.codec_context is not None
                     copy.codec_context.bit_rate = round(8 * track.size_bytes / (track.end_s - track.start_s))
             elif isinstance(original, AudioStream):
                 converters[track.index] = AudioConverter(original, track.sound_formats, self.container)
@@ -187,7 +188,7 @@ class Output:
 
     def _label(self, stream: Stream, source_index: int) -> None:
         original = self._input.streams[source_index]
-        stream.metadata.update(self._carried(original.metadata))
+        stream.metadata.update(self._carried(read_tags(original.metadata)))
         stream.disposition = original.disposition
 
     def _copy_chapters(self) -> None:
@@ -195,7 +196,7 @@ class Output:
         for chapter in chapters:
             origin = round(self._source.origin_s / (chapter["time_base"] or 1))
             chapter["start"], chapter["end"] = max(0, chapter["start"] - origin), max(0, chapter["end"] - origin)
-            chapter["metadata"] = self._carried(chapter["metadata"])
+            chapter["metadata"] = self._carried(read_tags(chapter["metadata"]))
         if chapters:
             self.container.set_chapters(chapters)
 
@@ -218,7 +219,7 @@ class Output:
 
     def _catch_up(self, time_s: float) -> None:
         while (packet := self._next) is not None and _time_s(packet) <= time_s:
-            rescale(packet, time_base_of(packet.stream))
+            rescale(packet, time_base_of(self.container.streams[packet.stream_index]))
             earliest, expected = self._next_dts.get(packet.stream_index, (-(2**62), 0))
             # Muxers refuse a packet that has no time, or is not later than the one before it.
             packet.pts = packet.dts = dts = max(expected if packet.pts is None else packet.pts, earliest)

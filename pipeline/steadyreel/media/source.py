@@ -27,6 +27,7 @@ from steadyreel.media.reading.headers import container_name, picture_header
 from steadyreel.media.reading.losses import check_size, count_glitches
 from steadyreel.media.reading.probe import describe
 from steadyreel.media.reading.survey import inspect, survey
+from steadyreel.media.reading.tags import read_tags
 from steadyreel.media.reading.timeline import splice
 from steadyreel.media.reading.timing import timed
 from steadyreel.media.reading.tracks import STILLS, Track, list_tracks, main_picture
@@ -124,7 +125,7 @@ def open_source(
             tables[index].shift(slice(None), header.earliest_s - tables[index].start_s)
         discontinuous = allows_discontinuities(container)
         repairs = splice(tables, structure.recordings, discontinuous)
-        tracks, tags = list_tracks(container, surveys), dict(container.metadata)
+        tracks, tags = list_tracks(container, surveys), read_tags(container.metadata)
     demuxer = replace(demuxer, shifts={number: table.shifts for number, table in enumerate(tables) if table.shifts})
     picture, others = tracks[index], tuple(track for track in tracks if track.index != index)
     if picture.end_s - picture.start_s > limits.max_hours * 3600:
@@ -167,7 +168,7 @@ def _check_header(path: Path, container: InputContainer, limits: Limits) -> None
         raise not_a_video(path, "the file has only audio, and no video track", ReasonCode.NO_PICTURE)
     for stream in pictures:
         if stream.codec_context is not None:
-            _check_pixels(stream.width, stream.height, limits)
+            _check_pixels(stream.codec_context.width, stream.codec_context.height, limits)
 
 
 def _check_pixels(width: int, height: int, limits: Limits) -> None:

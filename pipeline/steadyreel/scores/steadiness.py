@@ -131,12 +131,15 @@ class ShakeAccumulator:
         same_point = np.array([step.start[:, 0] for step in steps[1:]]) == [step.end[:, 0] for step in steps[:-1]]
         accelerations[~same_point] = np.nan
         still = np.array([step.still for step in steps[1:]])
-        accelerations = of_scenery(accelerations, np.maximum(np.abs(moves[1:]), np.abs(moves[:-1])), still)
+        lengths = np.abs(moves)
+        longer = np.maximum(lengths[1:], lengths[:-1])
+        accelerations = of_scenery(accelerations, longer, still)
         places, moves = places[1:], moves[1:]
         shared = agree(places, accelerations)
         frames["shake"] = np.abs(shared.at(self._grid)).mean(axis=1)
         frames["wobble"] = quantile(shared.misses, 0.5)[:, 0]
-        frames["support"] = np.maximum(support(accelerations), still & frames["testable"])
+        surely_still = still & frames["testable"]
+        frames["support"] = support(accelerations).clip(min=surely_still)
 
         camera, known = (
             agree(places, of_scenery(moves, moves, still), rounds=3),

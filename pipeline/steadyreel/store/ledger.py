@@ -7,7 +7,6 @@ run may be killed at any moment and several may write at once.
 import math
 import uuid
 from collections.abc import Collection, Sequence
-from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,7 +21,7 @@ MOST_SEGMENTS = 16
 _VERSION_KEY = b"steadyreel.ledger_version"
 _READS_BEFORE_GIVING_UP = 20
 
-_Segments: TypeAlias = dict[Place, pa.Table]
+type _Segments = dict[Place, pa.Table]
 
 
 class Ledger:

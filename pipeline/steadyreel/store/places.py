@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import IO, TypeVar
+from typing import IO
 
 from steadyreel.errors import UsageError
 from steadyreel.store import local, s3
@@ -19,8 +19,6 @@ from steadyreel.store.entry import Entry, Walk
 __all__ = ["Entry", "Place", "in_parallel"]
 
 _REQUESTS_AT_ONCE = 16
-_Asked = TypeVar("_Asked")
-_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +138,7 @@ class Place:
         return local if self.is_local else s3
 
 
-def in_parallel(request: Callable[[_Asked], _Answer], subjects: Iterable[_Asked]) -> list[_Answer]:
+def in_parallel[Subject, Answer](request: Callable[[Subject], Answer], subjects: Iterable[Subject]) -> list[Answer]:
     """The answers to many small requests, which on S3 are mostly waiting."""
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
         return list(threads.map(request, subjects))

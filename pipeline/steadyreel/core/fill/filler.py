@@ -64,7 +64,7 @@ def _cheapest(box: Box, size: Size, warps: Floats, masks: list[Pixels | None], c
     most = _PROBES if box.size[0] > box.size[1] else _PROBES[::-1]
     grid = Grid(box, size, np.clip(np.array(box.size) // 2, 2, most).tolist())
     shown, *covered = grid.coverage(warps, masks).reshape(len(warps), -1)
-    is_hole = shown <= max(0.5, shown.min())
+    is_hole = shown <= shown.min().clip(min=0.5)
     prices = np.where(np.array(covered) > 0.3, grid.spread(costs).reshape(len(costs), -1), _HOLE_COST)[:, is_hole]
     best, chosen = np.full(prices.shape[1], _HOLE_COST), list[int]()
     while len(chosen) < _MOST_LAYERS:

@@ -38,7 +38,7 @@ class Neighbours:
     margins: Floats  # (options, 4, 2): see core.crop
 
 
-_NO_MESHES = np.empty((0, *LATTICE.shape), np.float32)
+_NO_MESHES: Floats = np.empty((0, *LATTICE.shape), np.float32)
 NO_NEIGHBOURS = Neighbours(
     (), (), _NO_MESHES, _NO_MESHES[..., 0], _NO_MESHES[..., 0], np.zeros((_OPTIONS, 4, 2), np.float32)
 )
@@ -102,7 +102,8 @@ class _Linker:
         return list(self._linked)[-len(sights) :]
 
     def _link(self, sight: Sight) -> _Linked:
-        recent, motion, picture = self._recent, sight.motion, cv2.pyrDown(sight.thumbnail) - self._black
+        recent, motion = self._recent, sight.motion
+        picture = np.subtract(cv2.pyrDown(sight.thumbnail), self._black, dtype=np.float32)
         if sight.graphics:
             picture[mask_of(sight.graphics, picture.shape, spare_px=1) > 0] = np.nan
         if motion.cut[0] or not recent:

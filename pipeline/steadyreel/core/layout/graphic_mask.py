@@ -102,7 +102,9 @@ def _body(solid: np.ndarray, picture: Pixels, change: Pixels, scale: int) -> np.
     if not solid.any():
         return solid
     inner = solid & ~_grown(~solid, scale + 1)
-    has_shade = np.abs(picture - np.median(picture[inner if inner.any() else solid])) <= _BODY_SHADE
+    body = inner if inner.any() else solid
+    shade = np.median(picture[body])
+    has_shade = abs(picture - shade) <= _BODY_SHADE
     return inner | (has_shade & (change <= 2 * _BODY_SHADE) & _grown(solid, scale))
 
 
@@ -137,7 +139,7 @@ def _is_opaque(pictures: Sequence[Pixels], core: np.ndarray, around: np.ndarray)
 def _changing_glyphs(pictures: Sequence[Pixels], core: np.ndarray) -> np.ndarray:
     """Where a line of text goes on in characters that do not last, as a clock's last digits do."""
     rows = np.flatnonzero(core.sum(axis=1) > 0.3 * core.sum(axis=1).max())
-    line, height = np.s_[max(0, rows[0] - 2) : rows[-1] + 3], rows[-1] + 1 - rows[0]
+    line, height = np.s_[max(0, rows[0] - 2) : rows[-1] + 3], int(rows[-1] + 1 - rows[0])
     window = np.ones((1, max(3, height // 2 | 1)), np.uint8)
     columns = np.array([picture[line] for picture in pictures])
     contrast = cv2.subtract(cv2.dilate(columns.max(axis=1), window), cv2.erode(columns.min(axis=1), window)).min(axis=0)

@@ -59,7 +59,7 @@ def _candidates(thumbnails: Sequence[Pixels], ignored: Pixels) -> list[tuple[np.
     seeds = cv2.dilate((without_straight_runs(lasting) | bodies).astype(np.uint8), np.ones((3, 3), np.uint8))
     lines = cv2.morphologyEx(seeds, cv2.MORPH_CLOSE, np.ones((3, 9), np.uint8))  # joins the words
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(lines)
-    edge_pixels, body_pixels = (np.bincount(labels[each], minlength=count) for each in (lasting, bodies))
+    edge_pixels, body_pixels = (np.bincount(labels[each].astype(int), minlength=count) for each in (lasting, bodies))
     widths, depths = boxes[:, 2], boxes[:, 3]
     is_dense = (edge_pixels >= _LEAST_EDGE_PIXELS) & (edge_pixels + body_pixels > _LEAST_DENSITY * widths * depths)
     numbers = [number for number in np.flatnonzero(is_dense & (np.minimum(widths, depths) > 5)) if number]

@@ -13,7 +13,7 @@ from steadyreel.core.path.window import WindowPlanner
 
 _LONGEST_LOOK_AHEAD_FRAMES = 240
 _CARRIED_FRAMES = 2
-_NO_WARPS = np.empty((0, *LATTICE.shape), np.float32)
+_NO_WARPS: Floats = np.empty((0, *LATTICE.shape), np.float32)
 
 
 class PathPlanner:

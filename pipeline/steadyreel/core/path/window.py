@@ -80,7 +80,8 @@ class WindowPlanner:
             parts.append((np.eye(LATTICE.size) - self._whole, _LOCAL_BEND_S, _MOST_LOCAL_BEND))
         to_square = np.broadcast_to(self._sides, LATTICE.shape).ravel()
         # Bends must leave room for the view at any crop limit.
-        room = min(1, (1 - self._framing.min_crop) * self._sides.min() / (2.2 * (_MOST_WHOLE_BEND + _MOST_LOCAL_BEND)))
+        margin = (1 - self._framing.min_crop) * float(self._sides.min())
+        room = min(1, margin / (2.2 * (_MOST_WHOLE_BEND + _MOST_LOCAL_BEND)))
         bends = np.zeros((len(steps) + 1, LATTICE.size))
         for projection, span_s, limit in parts:
             part_steps, part_given = (

@@ -30,9 +30,9 @@ class MotionFusion:
 
         Where `overlaid`, traces of a watermark mislead the tracker more, so it only stands in for doubtful frames.
         """
-        shares = np.array([self._tracker_share(generated[n : n + 1], tracked.flow[n]) for n in range(len(needs))])
+        usual = np.array([self._tracker_share(generated[n : n + 1], tracked.flow[n]) for n in range(len(needs))])
         by_own_doubt = np.interp(1 - generated.confidence, [_SOME_DOUBT, _FULL_DOUBT], [0, 1])
-        shares = 1 - needs * (1 - np.where(overlaid, by_own_doubt, shares) * tracked.confidence)
+        shares = 1 - needs * (1 - np.where(overlaid, by_own_doubt, usual) * tracked.confidence)
         return Motion(
             (generated.flow + shares[:, None, None, None] * (tracked.flow - generated.flow)).astype(np.float32),
             generated.confidence + shares * (tracked.confidence - generated.confidence),

@@ -36,7 +36,7 @@ class SecondOpinionGate:
         return min(1, self._frames_left / _FADE_FRAMES)
 
     def _is_unsure(self, tracks: Tracks, stray_share: float) -> bool:
-        started, followed = np.isfinite([tracks.start[:, 0], tracks.end[:, 0]]).sum(axis=1)
+        started, followed = (np.isfinite(points[:, 0]).sum() for points in (tracks.start, tracks.end))
         shares = 1 - (followed + 1) / (started + 1), stray_share
         self._shares += max(_RATE, 1 / self._frames) * (shares - self._shares)
         self._layer_doubt += max(_LAYER_RATE, 1 / (self._frames + 1)) * ((tracks.layer_doubt or 0) - self._layer_doubt)

@@ -197,7 +197,8 @@ def half_interior(frame: Pixels) -> tuple[slice, ...]:
 def _local_contrast(half: np.ndarray) -> Floats:
     window = _WINDOW // 2, _WINDOW // 2
     mean = cv2.boxFilter(half, cv2.CV_32F, window)
-    return np.sqrt(np.maximum(cv2.sqrBoxFilter(half, cv2.CV_32F, window) - mean**2, 1))
+    variance = cv2.sqrBoxFilter(half, cv2.CV_32F, window) - mean**2
+    return np.sqrt(variance.clip(min=1))
 
 
 def _shift_between(before: Pixels, after: Pixels) -> Floats:

@@ -20,6 +20,7 @@ from steadyreel.errors import ReasonCode, RejectedError
 from steadyreel.media.hardware import as_from_the_cpu
 from steadyreel.media.reading.demux import (
     Demuxer,
+    as_fraction,
     is_mp4,
     raise_if_out_of_memory,
     stores_pts,
@@ -112,7 +113,7 @@ class Decoder:
                     tally.received(frame)
                     frame.pts = frame.best_effort_timestamp if trusts_pts else frame.dts
                     frame = as_from_the_cpu(frame, scaler) if device else frame
-                    self.pixel_aspect = stream.codec_context.sample_aspect_ratio
+                    self.pixel_aspect = as_fraction(stream.codec_context.sample_aspect_ratio)
                     findings.frame_formats |= {
                         FrameFormat(frame.width, frame.height, frame.format.name, frame.interlaced_frame)
                     }
@@ -210,8 +211,9 @@ def try_decode(stream: VideoStream, packet: av.Packet | None, max_pixels: int) -
         return stream.codec_context.decode(packet)
     except av.FFmpegError as error:
         raise_if_out_of_memory(error)
-        if stream.width * stream.height > max_pixels:
-            message = f"the frames grow to {stream.width}×{stream.height}, over the limit of megapixels"
+        width, height = stream.codec_context.width, stream.codec_context.height
+        if width * height > max_pixels:
+            message = f"the frames grow to {width}×{height}, over the limit of megapixels"
             raise RejectedError(message, ReasonCode.OVER_LIMIT) from error
         return None
 

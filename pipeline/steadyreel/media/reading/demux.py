@@ -66,9 +66,7 @@ class Demuxer:
         with self.path.open("rb", buffering=0) as file:
             part = _Slice(file, self.recordings[recording]) if self.recordings else file
             with _rejecting(lambda: not_a_video(self.path, "the file is cut short, damaged, or not in a known format")):
-                container = av.open(
-                    part, "r", options=options, metadata_errors="replace", hwaccel=device, buffer_size=_READ_BYTES
-                )
+                container = av.open(part, "r", options=options, hwaccel=device, buffer_size=_READ_BYTES)
                 if self.probe_bytes:
                     container.seek(0, unsupported_byte_offset=True)
             with container:
@@ -98,7 +96,7 @@ class Demuxer:
                     stream = streams[packet.stream_index]
                     if packet.stream_index in new and stream.type == "video":
                         new.remove(packet.stream_index)
-                        _reconfigure(packet, stream, again=number > 1)
+                        _reconfigure(packet, later.streams[packet.stream_index], stream, again=number > 1)
                     rescale(packet, time_base_of(stream))
                     packet.stream = stream
                     yield position, packet
@@ -145,8 +143,8 @@ def _matching_streams(first: InputContainer, later: InputContainer) -> dict[int,
     def setup(stream: Stream) -> tuple[object, ...]:
         if (context := stream.codec_context) is None or stream.type == "subtitle":
             return (context and context.name,)
-        if stream.type == "audio":
-            return context.name, context.extradata, stream.sample_rate, stream.channels  # type: ignore[attr-defined]
+        if isinstance(context, av.AudioCodecContext):
+            return context.name, context.extradata, context.sample_rate, context.channels
         return context.name, context.name in _RECONFIGURABLE or context.extradata
 
     matches: dict[int, Stream] = {}
@@ -159,10 +157,10 @@ def _matching_streams(first: InputContainer, later: InputContainer) -> dict[int,
     return matches
 
 
-def _reconfigure(packet: av.Packet, first: Stream, again: bool) -> None:
+def _reconfigure(packet: av.Packet, later: Stream, first: Stream, again: bool) -> None:
     """Hand a later recording's codec header to the decoder or muxer, with its first packet."""
-    header = packet.stream.codec_context and packet.stream.codec_context.extradata
-    if header and (again or header != first.codec_context.extradata):
+    header, first_header = (each.codec_context.extradata if each.codec_context else None for each in (later, first))
+    if header and (again or header != first_header):
         side_data = PacketSideData(packet_sidedata_type_from_literal("new_extradata"), len(header))  # type: ignore[call-arg]
         side_data.update(header)
         packet.set_sidedata(side_data)
@@ -217,7 +215,7 @@ def stores_pts(container: InputContainer) -> bool:
 
 def allows_discontinuities(container: InputContainer) -> bool:
     """Whether timestamps may start anywhere and jump, as in MTS files and broadcast streams."""
-    return bool(container.format.flags & av.format.Flags.ts_discont.value)  # type: ignore[operator]
+    return bool(container.format.flags & av.format.Flags.ts_discont.value)
 
 
 def video_stream(container: InputContainer, index: int) -> VideoStream:
@@ -225,9 +223,14 @@ def video_stream(container: InputContainer, index: int) -> VideoStream:
     return next(stream for stream in container.streams.video if stream.index == index)
 
 
+def as_fraction(ratio: av.AVRational) -> Fraction:
+    """0 if it is unknown. FFmpeg's own ratios have 32 bits, and round where a result needs more."""
+    return Fraction(ratio.num, ratio.den) if ratio else Fraction(0)
+
+
 def time_base_of(stream: Stream) -> Fraction:
     """The unit of a stream's timestamps, in seconds."""
-    return stream.time_base or Fraction(1, 90_000)
+    return as_fraction(stream.time_base) or Fraction(1, 90_000)
 
 
 def shift(packet: av.Packet, ticks: int) -> None:

@@ -9,6 +9,7 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from steadyreel.media.info import BT709, FULL_RANGE, Colour, Crop, VideoInfo
+from steadyreel.media.reading.demux import as_fraction
 from steadyreel.media.reading.packets import PacketTable
 from steadyreel.media.settings import SMALLEST_SIDE, EncodeSettings
 
@@ -26,7 +27,7 @@ def describe(
     least_side = SMALLEST_SIDE if depth > 8 or settings.codec == "hevc" else 2
     crop = _within(crop, first)
     shown = crop or first
-    stored_aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or Fraction(1)
+    stored_aspect = as_fraction(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio) or Fraction(1)
     codec = stream.codec_context.codec.canonical_name
     rate, packets_per_frame = _frame_rate(stream, first, table)
     info = VideoInfo(
@@ -80,7 +81,7 @@ def _frame_rate(stream: VideoStream, first: av.VideoFrame, table: PacketTable) -
     """The declared rate where the packets bear it out, and how many packets make a frame: fields may come singly."""
     measured = 1 / table.interval_s
     for packets_per_frame in (2, 1) if first.interlaced_frame else (1,):
-        for declared in (stream.guessed_rate, stream.average_rate):
+        for declared in map(as_fraction, (stream.guessed_rate, stream.average_rate)):
             if declared and abs(declared * packets_per_frame / measured - 1) < 0.05:
                 return declared, packets_per_frame
     return Fraction(min(max(measured, 0.01), 1000)).limit_denominator(1001), 1

@@ -56,6 +56,7 @@ class StreamSurvey:
                 self._listen(packet)
 
     def _look(self, packet: av.Packet) -> None:
+        assert packet.stream is not None
         data, header = bytes(packet), packet.stream.codec_context.extradata
         self.has_user_data = self.has_user_data or without_user_data(data, self.codec or "", header) is not data
         self.has_camcorder_positions |= self.has_user_data and has_camcorder_positions(data)

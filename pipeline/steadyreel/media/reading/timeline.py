@@ -77,7 +77,8 @@ def _jumps(table: PacketTable, discontinuous: bool) -> tuple[np.ndarray, np.ndar
     """The numbers of the packets at which a track's clock jumps, and by how many seconds."""
     numbers = np.flatnonzero(table.shown)
     steps_s = np.diff(table.dts[numbers]) * table.tick_s
-    jumps_s = steps_s - table.lengths_s[numbers[:-1]]
+    lengths_s = table.lengths_s[numbers]
+    jumps_s = steps_s - lengths_s[:-1]
     # Where decoding times are guessed, reordered frames step back too, but a keyframe never does.
     backward = (steps_s < -_JUMP_S) & (table.keyframes[numbers[1:]] | discontinuous | (table.kind == "audio"))
     jumped = backward | (jumps_s > _JUMP_S)
@@ -109,7 +110,7 @@ def _runs(table: PacketTable, recordings: list[int], discontinuous: bool) -> lis
             head, tail = shown[:_REORDERED_PACKETS], shown[-_REORDERED_PACKETS:]
             start_s = float(table.pts[head].min() * table.tick_s)
             end_s = float((table.pts[tail] * table.tick_s + table.lengths_s[tail]).max())
-            step_s, last_dts = float((table.dts[shown[0]] - last_dts) * table.tick_s), table.dts[shown[-1]]
+            step_s, last_dts = float((table.dts[shown[0]] - last_dts) * table.tick_s), int(table.dts[shown[-1]])
             position, previous = int(table.positions[first]), runs[-1] if runs else None
             runs.append(
                 _Run(table, slice(first, stop), position, int(recording_of[first]), start_s, end_s, step_s, previous)

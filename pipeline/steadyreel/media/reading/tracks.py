@@ -42,9 +42,9 @@ class Track:
 def main_picture(container: InputContainer, surveys: list[StreamSurvey]) -> int | None:
     """The index of the video stream that a player would show: a moving one, marked as the default, then the largest."""
     ranks = {
-        stream.index: (count > 3, Disposition.default in stream.disposition, stream.width * stream.height)
+        stream.index: (count > 3, Disposition.default in stream.disposition, context.width * context.height)
         for stream in container.streams.video
-        if stream.codec_context is not None
+        if (context := stream.codec_context) is not None
         and (count := surveys[stream.index].table.count)
         and not stream.disposition & STILLS
     }

@@ -58,7 +58,7 @@ class Transformer(nn.Module):
         nn.init.zeros_(self.decide.weight)
         centres = torch.from_numpy(pixel_centres(CELLS)).float()
         self.register_buffer("centres", torch.stack(torch.meshgrid(centres, centres, indexing="xy")), persistent=False)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, comparison: Comparison, basis: Basis, estimate: Estimate) -> MeasuredEstimate:
         # Each transformer learns to correct its input, so no gradient runs back through the sampling positions.

@@ -56,8 +56,9 @@ def trend(nights: Answer) -> str:
     for side, colour in _SIDES.items():
         shake.plot(dates, np.array([night[side] for night in nights], float), "o-", color=colour, label=side, ms=4)
     counts.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    day = np.timedelta64(1, "D")
     for axes in (counts, shake):
-        axes.set(xlim=(dates[0] - 1, dates[-1] + 1), ylim=(0, 1.25 * abs(axes.get_ylim()[1])))
+        axes.set(xlim=(dates[0] - day, dates[-1] + day), ylim=(0, 1.25 * abs(axes.get_ylim()[1])))
         axes.xaxis.set_major_locator(DayLocator(interval=int(np.ptp(dates).astype(int)) // 6 + 1))
         axes.xaxis.set_major_formatter(DateFormatter("%d %b"))
         axes.legend(frameon=False, ncols=5, loc="upper left", fontsize=9, handlelength=1, columnspacing=1)

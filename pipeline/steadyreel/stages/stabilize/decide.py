@@ -112,7 +112,7 @@ def _verdict_on_motion(log: ShakeLog, scores: Steadiness, lock: bool) -> Verdict
         return Verdict(ReasonCode.SCROLLING, scrolls)
     seconds = np.subtract(log.times_s[1:-1], log.times_s[0]).astype(int)
     worst = (np.bincount(seconds, shake) / np.maximum(np.bincount(seconds), 1)).max()
-    if verdict := _steady_by_scores(scores) if scores.is_sure else _steady_by_shake(shake.mean(), worst):
+    if verdict := _steady_by_scores(scores) if scores.is_sure else _steady_by_shake(float(shake.mean()), worst):
         return verdict
     if log.after.sum() > _WORTHWHILE_SHARE * shake.sum():
         limited = "it would be no steadier within the crop limit: a lower --min-crop may help"

@@ -65,7 +65,7 @@ class GeneratorPass:
         needs = np.ones(len(batch))
         if self._gate:
             thumbnails = (preview.scenery.thumbnail for preview in batch)
-            needs[:] = [*map(self._gate.need, thumbnails, all_tracks, stray_shares, overlaid)]
+            needs[:] = [*map(self._gate.need, thumbnails, all_tracks, stray_shares.tolist(), overlaid.tolist())]
         most_shares = needs * [not tracks.still for tracks in all_tracks]
         parts, frames = [], slice(0, 0)
         for is_needed, run in groupby(needs > 0):

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby, tee
+from itertools import batched, groupby, tee
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from steadyreel.core.mesh import Floats, Pixels
 from steadyreel.core.motion import Motion
 from steadyreel.core.path.settings import PathSettings
 from steadyreel.core.planes import FrameFormat
-from steadyreel.core.streams import batched
 from steadyreel.stages.stabilize.estimator import Estimator
 from steadyreel.stages.stabilize.generator_pass import GeneratorLike
 from steadyreel.stages.stabilize.preview import Layout, Preview

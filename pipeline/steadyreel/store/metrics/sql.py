@@ -9,7 +9,7 @@ from dataclasses import fields
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -21,7 +21,6 @@ from steadyreel.store.places import Entry, Place
 if TYPE_CHECKING:  # a query starts sooner without it
     import pyarrow as pa
 
-Answer = TypeVar("Answer")
 Connection = duckdb.DuckDBPyConnection
 
 _DOWNLOADS_AT_ONCE = 16
@@ -57,7 +56,7 @@ class NoMetricsError(UsageError):
     """OUTPUT has no rows to ask about."""
 
 
-def ask_metrics(output: Place, question: Callable[[Connection], Answer], since: date | None = None) -> Answer:
+def ask_metrics[Answer](output: Place, question: Callable[[Connection], Answer], since: date | None = None) -> Answer:
     """Asks a connection with the views `history` (every row), `videos` and `runs`, from the day `since` on.
 
     Damage may show only once a file's values are read. The question is then asked again without the damaged files,
@@ -134,7 +133,7 @@ def _connect(**config: str) -> Connection:
     return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 
-def _ask(question: Callable[[Connection], Answer], scratch: str, output: Place, damaged: list[str]) -> Answer:
+def _ask[Answer](question: Callable[[Connection], Answer], scratch: str, output: Place, damaged: list[str]) -> Answer:
     def rows_of(kind: str) -> str:
         """Columns that were added after a file was written are null."""
         if not any(Path(scratch).glob(f"{kind}-*")):

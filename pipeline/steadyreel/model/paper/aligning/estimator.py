@@ -79,7 +79,7 @@ class _Shot:
         history = frames_aged(self._times_s, numbers, ages_s[:2])
         gaps_from = frames_aged(self._times_s, numbers, ages_s[1:-1] - ages_s[0])
         timing = uploaded(
-            _timing(self._times_s[history], times_s[:, None] - ages_s[:2], self._times_s[0]), frames.device
+            _timing(self._times_s[history], times_s[:, None] - ages_s[:2], float(self._times_s[0])), frames.device
         )
         steady, gaps = self._steady or [signed(frames[0])], self._gaps or [timing.new_zeros(AXES)]
         newest_needed, found, done = np.c_[history, gaps_from].max(axis=1), [], 0
