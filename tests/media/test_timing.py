@@ -97,6 +97,20 @@ def test_frames_that_an_edit_list_hides_stay_hidden(tmp_path, trip, edits, count
 
 
 @both_trips
+@pytest.mark.parametrize("edits", [[(0.37, 0)], [(0.41, 3)], [(0.5, None), (0.375, 3)]], ids=["tail", "both", "late"])
+def test_an_edit_list_that_ends_inside_a_frame_keeps_its_length(tmp_path, trip, edits):
+    clip = with_edits(make_clip(tmp_path / "a.mp4", scene(20, pan=2)), edits)
+
+    output = trip(clip).path
+
+    data = output.read_bytes()
+    at = data.index(b"elst") + 8
+    lengths = [struct.unpack_from(">I", data, at + 4 + 12 * row)[0] for row in range(int.from_bytes(data[at : at + 4]))]
+    assert sum(lengths) / 90_000 == pytest.approx(sum(length_s for length_s, _ in edits), abs=0.001)
+    assert frame_times(output) == pytest.approx(frame_times(clip), abs=0.001)
+
+
+@both_trips
 def test_equal_timestamps_are_parted_and_counted(tmp_path, trip):
     def in_threes(number, packet):
         packet.pts = packet.dts = number // 3 * 120

@@ -175,6 +175,7 @@ class Output:
                 if key.lower() not in _MUXERS_OWN_TAGS
             }
             start_s, end_s = self.shown_s
+            end_s = min(end_s, self._source.shown_until_s - self.lead_s)
             edit = PictureEdit(max(start_s, 0), end_s, self._first_dts_s or 0, self.lead_s)
             finish_mp4(self.path, keyed, edit, self._source.demuxer.progress)
         elif self._muxer == "avi" and "creation_time" in tags:

@@ -1,5 +1,6 @@
 """A video file, checked and ready to be decoded any number of times."""
 
+import math
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -53,6 +54,8 @@ class Source:
     """The moment on the file's own clock from which times are counted."""
     edit_lead_s: float
     """How long the edit list shows part of a hidden frame, before the first whole one."""
+    edit_end_s: float
+    """Where the edit list ends, counted from the origin. Infinite if there is none."""
     tick: Fraction
     indexed: bool
     settings: EncodeSettings
@@ -66,6 +69,12 @@ class Source:
     @property
     def path(self) -> Path:
         return self.demuxer.path
+
+    @property
+    def shown_until_s(self) -> float:
+        """After a full pass: the edit list's end, which may cut the last frame short, unless frames came after it."""
+        last_s = max(self.findings.times_s, default=math.inf) + self.edit_lead_s
+        return self.edit_end_s if last_s + 0.001 < self.edit_end_s else math.inf
 
     def frames(self, threads: int = 1) -> Generator[Frame]:
         """Every frame from the start, as `info` describes them, at strictly increasing times.
@@ -142,6 +151,7 @@ def open_source(
         tick = time_base_of(stream)
     start_s = min([picture.start_s, *(max(0.0, t.start_s) for t in others if t.kind == "audio" and not t.fault)])
     keeps_clock = 0 <= start_s < _LONGEST_LEAD_IN_S and not discontinuous
+    origin_s = 0.0 if keeps_clock else start_s
     return Source(
         demuxer=demuxer,
         container=name,
@@ -149,8 +159,9 @@ def open_source(
         info=info,
         picture=picture,
         others=others,
-        origin_s=0.0 if keeps_clock else start_s,
+        origin_s=origin_s,
         edit_lead_s=header.lead_s,
+        edit_end_s=header.latest_s - origin_s,
         tick=tick,
         indexed=indexed,
         settings=settings,

@@ -1,5 +1,6 @@
 """What a container's header says that PyAV does not give, or that FFmpeg reads wrongly."""
 
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -31,6 +32,8 @@ class PictureHeader(NamedTuple):
     """Where an edit list starts to show the track."""
     lead_s: float = 0
     """From there to the first whole frame. FFmpeg leaves this out, and other players do not."""
+    latest_s: float = math.inf
+    """Where the edit list ends."""
 
 
 def container_name(path: Path, container: InputContainer) -> str:
@@ -57,9 +60,8 @@ def picture_header(path: Path, container: InputContainer, stream: VideoStream, s
     delays = [length for length, media_time in edits[:1] if media_time == mp4.EMPTY_EDIT]
     if len(edits) == len(delays):
         return PictureHeader(_clean_aperture(track))
-    return PictureHeader(
-        _clean_aperture(track), sum(delays) / mp4.timescale(moov), _lead_s(track, edits[len(delays)][1])
-    )
+    earliest_s, latest_s = (ticks / mp4.timescale(moov) for ticks in (sum(delays), sum(length for length, _ in edits)))
+    return PictureHeader(_clean_aperture(track), earliest_s, _lead_s(track, edits[len(delays)][1]), latest_s)
 
 
 def _lead_s(track: mp4.Box, media_time: int) -> float:
