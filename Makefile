@@ -32,8 +32,9 @@ endif
 	@printf 'The report: '
 	@$(BIN)/steadyreel report "$$STEADYREEL_OUT"
 
+# Two processes share the cores, so torch's idle threads must not spin.
 test: install
-	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

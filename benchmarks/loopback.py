@@ -2,6 +2,7 @@
 
 import logging
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -18,6 +19,7 @@ import psutil
 
 _REPOSITORY = Path(__file__).resolve().parents[1]
 _RAY = Path(sys.executable).with_name("ray")
+_PORTS = iter(random.Random().sample(range(20_000, 32_000), 12_000))  # above Ray's workers', and below the kernel's
 
 
 def confine_to_this_machine(home: Path) -> None:
@@ -120,13 +122,15 @@ def ray_head(cores: int, **variables: str) -> Iterator[RayHead]:
     environment = os.environ | {"PYTHONUNBUFFERED": "1"} | variables
     with ray_folder() as folder, (log := Path(folder, "head.log")).open("w") as file:
         command = [_RAY, "start", "--head", "--block", f"--temp-dir={folder}", *options]
-        start = psutil.Popen(command, stdout=file, env=environment)
+        start = psutil.Popen(command, stdout=file, stderr=file, env=environment)
         try:
-            while start.poll() is None and "Ray runtime started" not in log.read_text():
+            while "Ray runtime started" not in log.read_text():
+                if start.poll() is not None:
+                    raise RuntimeError(f"Ray's head did not start:\n{log.read_text()}")
                 time.sleep(0.1)
             yield RayHead({name: f"http://127.0.0.1:{port}" for name, port in ports.items()}, token)
         finally:
-            for process in [start, *start.children(recursive=True)]:
+            for process in [start, *start.children(recursive=True)] if start.poll() is None else []:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             start.wait()
@@ -138,6 +142,8 @@ def ray_folder() -> TemporaryDirectory:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays free until it is used, which a port that the kernel chose need not: any connection can take it."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", next(_PORTS)))
+            return probe.getsockname()[1]

@@ -11,9 +11,20 @@ import pytest
 
 from benchmarks.loopback import confine_to_this_machine, s3_server
 
+_FILES_THAT_START_RAY = ("test_cluster.py", "test_fault_drill.py", "test_faults.py", "test_ray_job.py")
+
 _home = tempfile.mkdtemp(prefix="steadyreel-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 confine_to_this_machine(Path(_home))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that start Ray take turns in one process: two Rays that start at once on two cores can time out."""
+    for item in items:
+        shares_ray = "shared_ray" in item.fixturenames or "shared_ray" in item.name
+        if shares_ray or item.path.name in _FILES_THAT_START_RAY:
+            item.add_marker(pytest.mark.xdist_group("ray"))
 
 
 @pytest.fixture(scope="session")
