@@ -141,17 +141,15 @@ def _chapter(number, start_s, end_s, title):
 
 
 def _sound(stream, start_s, end_s, beep_s):
-    times_s = (
-        np.arange(round(start_s * stream.codec_context.rate), round(end_s * stream.codec_context.rate))
-        / stream.codec_context.rate
-    )
+    rate = stream.codec_context.rate
+    times_s = np.arange(round(start_s * rate), round(end_s * rate)) / rate
     since_s = times_s - (np.inf if beep_s is None else beep_s)
     samples = 0.8 * np.cos(2 * np.pi * 1000 * times_s) * ((since_s >= 0) & (since_s < 0.05))
     packets = []
     for first in range(0, len(samples), 1024):
         frame = av.AudioFrame.from_ndarray(samples[None, first : first + 1024].astype(np.float32), "flt", "mono")
-        frame.sample_rate, frame.time_base = stream.codec_context.rate, Fraction(1, stream.codec_context.rate)
-        frame.pts = round(times_s[first] * stream.codec_context.rate)
+        frame.sample_rate, frame.time_base = rate, Fraction(1, rate)
+        frame.pts = round(times_s[first] * rate)
         packets += stream.encode(frame)
     return packets + stream.encode(None)
 

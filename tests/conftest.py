@@ -20,7 +20,7 @@ confine_to_this_machine(Path(_home))
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that start Ray take turns in one process: two Rays that start at once on two cores can time out."""
+    """Tests that start Ray take turns in one process, so that no two Rays start at once on two cores."""
     for item in items:
         shares_ray = "shared_ray" in item.fixturenames or "shared_ray" in item.name
         if shares_ray or item.path.name in _FILES_THAT_START_RAY:

@@ -32,7 +32,7 @@ def sample(meshes: Floats, points: Floats) -> Floats:
     count, rows, columns, depth = meshes.shape
     flat = points.reshape(count, -1, 2)
     x, y = (flat[..., 0] + 1.0) * ((columns - 1) / 2), (flat[..., 1] + 1.0) * ((rows - 1) / 2)
-    left, top = np.floor(x), np.floor(y)
+    left, top = np.floor(x), np.floor(y)  # in steps: mypy takes ten seconds over these calls when they are nested
     left, top = np.maximum(left, 0), np.maximum(top, 0)
     left, top = np.minimum(left, columns - 2), np.minimum(top, rows - 2)
     across, down = (x - left)[..., None], (y - top)[..., None]

@@ -30,9 +30,10 @@ class AudioConverter:
         rate = next((rate for rate in _AAC_RATES if rate >= highest_rate), _AAC_RATES[-1])
         self._layout = _AAC_LAYOUTS[min(channels, len(_AAC_LAYOUTS)) - 1]
         self.stream = output.add_stream("aac", rate, layout=self._layout, time_base=Fraction(1, rate))
-        self._encoder = self.stream.codec_context
-        self._encoder.bit_rate = _AAC_BITS_PER_SAMPLE * min(rate, 48_000) * self._encoder.layout.nb_channels
-        self.stream.codec_context.thread_count = 1
+        encoder = self.stream.codec_context
+        self._rate, self._channels = rate, encoder.layout.nb_channels
+        encoder.bit_rate = _AAC_BITS_PER_SAMPLE * min(rate, 48_000) * self._channels
+        encoder.thread_count = 1
         self._graph: Graph | None = None
         self._buffer = ""
         self._time_s = Fraction(0)
@@ -48,10 +49,7 @@ class AudioConverter:
         for frame in frames:
             if frame.pts is not None:  # Only the first frame of a packet has a time.
                 self._time_s = frame.pts * tick
-            if (
-                self._next_sample is not None
-                and self._time_s * self._encoder.rate > self._next_sample + self._encoder.rate
-            ):
+            if self._next_sample is not None and self._time_s * self._rate > self._next_sample + self._rate:
                 yield from self._pause()
             frame.time_base, frame.pts = Fraction(1, frame.sample_rate), round(self._time_s * frame.sample_rate)
             self._time_s += Fraction(frame.samples, frame.sample_rate)
@@ -61,7 +59,7 @@ class AudioConverter:
             )
             if buffer != self._buffer:
                 yield from self._filter(None)
-                wanted = f"aformat=sample_fmts=fltp:sample_rates={self._encoder.rate}:channel_layouts={self._layout}"
+                wanted = f"aformat=sample_fmts=fltp:sample_rates={self._rate}:channel_layouts={self._layout}"
                 self._graph = filter_chain([buffer, "aresample=async=1:min_hard_comp=0.02", wanted, "abuffersink"])
                 self._buffer = buffer
             yield from self._filter(frame)
@@ -78,10 +76,10 @@ class AudioConverter:
     def _pause(self) -> Iterator[av.Packet]:
         """Encode silence up to the present, a second at a time. The resampler would make it all at once."""
         yield from self._filter(None)
-        self._graph, self._buffer, rate = None, "", self._encoder.rate
+        self._graph, self._buffer, rate = None, "", self._rate
         end = round(self._time_s * rate)
         for first in range(self._next_sample or 0, end, rate):
-            samples = np.zeros((self._encoder.layout.nb_channels, min(rate, end - first)), np.float32)
+            samples = np.zeros((self._channels, min(rate, end - first)), np.float32)
             silence = av.AudioFrame.from_ndarray(samples, "fltp", self._layout)
             silence.sample_rate, silence.time_base, silence.pts = rate, Fraction(1, rate), first
             yield from self._encode(silence)
